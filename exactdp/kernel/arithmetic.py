@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice, repeat
-from operator import mul
 from typing import Any, TypeAlias
 
 import gmpy2
@@ -14,7 +12,7 @@ Array: TypeAlias = NDArray[Any]
 Indices: TypeAlias = NDArray[np.intp]
 Mask: TypeAlias = NDArray[np.bool_]
 
-_gcd, _lcm = np.frompyfunc(gmpy2.gcd, 2, 1), np.frompyfunc(gmpy2.lcm, 2, 1)
+_gcd, _lcm, _quotient = (np.frompyfunc(f, 2, 1) for f in (gmpy2.gcd, gmpy2.lcm, gmpy2.divexact))
 
 
 def are_integers(array: Array, length: int) -> bool:
@@ -70,6 +68,11 @@ def spread(items: Array, indptr: Indices) -> Array:
     return items.repeat(indptr[1:] - indptr[:-1])
 
 
+def zipped(*columns: Array | Iterator[int]) -> Iterator[tuple[int, ...]]:
+    """The items at each position, as Python's integers, which cannot overflow."""
+    return zip(*(x if isinstance(x, Iterator) else x.tolist() for x in columns), strict=True)
+
+
 def gather(indptr: Indices, segments: Indices) -> tuple[Indices, Indices]:
     """The positions in these segments, and the `indptr` that cuts them up."""
     starts = indptr[:-1][segments]
@@ -120,7 +123,7 @@ def cofactors(a: Array, b: Array) -> tuple[Array, Array]:
     a, b = np.broadcast_arrays(_collapsed(a), _collapsed(b))
     (x, y), differs = np.ones((2, len(a)), dtype=object), a != b
     shared = _gcd(a := a[differs], b := b[differs])
-    x[differs], y[differs] = b // shared, a // shared
+    x[differs], y[differs] = _quotient(b, shared), _quotient(a, shared)
     return x, y
 
 
@@ -137,6 +140,15 @@ def weighted_sums(
         shares = Ratios(weights, values.denominators[at])
         common = shares.common_denominators(indptr)
         weights = shares.over(spread(common, indptr))
-    terms = map(mul, weights.tolist(), values.numerators[at].tolist())
-    segments = map(islice, repeat(terms), np.diff(indptr).tolist())
-    return map(sum, segments), np.broadcast_to(common, len(indptr) - 1)
+    is_last = np.zeros(len(at), dtype=bool)
+    is_last[indptr[1:] - 1] = True
+
+    def numerators() -> Iterator[int]:
+        total = 0
+        for weight, numerator, ends_segment in zipped(weights, values.numerators[at], is_last):
+            total += weight * numerator
+            if ends_segment:
+                yield total
+                total = 0
+
+    return numerators(), np.broadcast_to(common, len(indptr) - 1)

@@ -2,9 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
-from itertools import chain, repeat
 from math import inf
-from operator import add, mul
 from typing import NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
@@ -19,9 +17,9 @@ from exactdp.kernel.arithmetic import (
     frozen,
     gather,
     sign,
-    spread,
     times,
     weighted_sums,
+    zipped,
 )
 from exactdp.kernel.model import Model, Rejected, require
 
@@ -88,26 +86,27 @@ class Vector:
         rows = rows[alike[rows].argsort()]
         (q, denominators), v = _scaled_q(model, onward, rows, alike), own.items[value[rows]]
         x, y = cofactors(denominators, v.denominators)
-        scale = times(model.equations[0][rows], y)
-        left = map(mul, q, np.broadcast_to(x, len(rows)).tolist())
-        right = map(mul, v.numerators.tolist(), scale.tolist())
+        q_factor, v_factor = np.broadcast_to(x, len(rows)), times(model.equations[0][rows], y)
         signs = np.empty(len(twin), dtype=np.int8)
-        signs[rows] = [(a > b) - (a < b) for a, b in zip(left, right, strict=True)]
+        signs[rows] = [
+            0 if (left := a * b) == (right := c * d) else 1 if left > right else -1
+            for a, b, c, d in zipped(q, q_factor, v.numerators, v_factor)
+        ]
         return signs[twin]
 
     def require_read(self, items: Indices, fractions: Sequence[Fraction | float]) -> None:
         """Reject, unless the Fractions that a user gets are these items."""
         listed = self.items[items]
         require("read", len(fractions) == len(items))
-        require("read", all(map(_is_read_as, listed.numerators, listed.denominators, fractions)))
-
-
-def _is_read_as(n: int, d: int, read: Fraction | float) -> bool:
-    if not isinstance(read, Fraction):  # ±inf, or nan
-        return d == 0 and np.array_equal(read, ((n > 0) - (n < 0)) * inf, equal_nan=True)
-    numerator, denominator = read.as_integer_ratio()
-    cancelled, rest = divmod(d, denominator)
-    return cancelled > 0 and rest == 0 and numerator * cancelled == n
+        for n, d, read in zip(listed.numerators, listed.denominators, fractions, strict=True):
+            if isinstance(read, Fraction):
+                numerator, denominator = read.as_integer_ratio()
+                cancelled, rest = divmod(d, denominator)
+                holds = cancelled > 0 and rest == 0 and numerator * cancelled == n
+            else:  # ±inf, or nan
+                holds = d == 0 and np.array_equal(read, ((n > 0) - (n < 0)) * inf, equal_nan=True)
+            if not holds:
+                raise Rejected("read")
 
 
 def require_between(lower: Vector, values: Vector, upper: Vector) -> None:
@@ -138,14 +137,19 @@ def _scaled_q(
     Consecutive rows that are `alike` share Σ weight · V(next).
     """
     o, (_, reward, factor) = model.outcomes, model.equations
-    runs = np.flatnonzero(np.diff(alike[rows], prepend=-1, append=-1))
-    at, cuts = gather(o.indptr, rows[runs[:-1]])
+    is_first = np.diff(alike[rows], prepend=-1) != 0
+    at, cuts = gather(o.indptr, rows[is_first])
     successors = values.index[o.successor[at]]
     totals, denominators = weighted_sums(model.onward_weight[at], values.items, successors, cuts)
-    totals = chain.from_iterable(map(repeat, totals, np.diff(runs).tolist()))
-    denominators = spread(denominators, runs)
-    now = map(mul, reward[rows].tolist(), denominators.tolist())
-    return map(add, now, map(mul, factor[rows].tolist(), totals)), denominators
+    denominators = denominators[is_first.cumsum() - 1]
+
+    def numerators() -> Iterator[int]:
+        for r, d, f, is_new in zipped(reward[rows], denominators, factor[rows], is_first):
+            if is_new:
+                total = next(totals)
+            yield r * d + f * total
+
+    return numerators(), denominators
 
 
 def _confirmed(twins: Twins | None, model: Model, value: Indices, onward: Vector) -> Twins:
