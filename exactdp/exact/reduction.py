@@ -3,7 +3,6 @@
 import math
 from fractions import Fraction
 from functools import cache
-from operator import floordiv
 from typing import cast
 
 from gmpy2 import divexact, gcd, lcm, mpz, primorial, remove
@@ -14,8 +13,9 @@ SHORT = 1 << 256
 """Up to here, Python's integers are faster than those of GMP, also to multiply and divide."""
 
 MEDIUM = 1 << 1024
-"""Up to here, they add and scale faster, and a gcd for each fraction beats sharing one."""
+"""Up to here, they add and scale faster."""
 
+_QUICK_GCD = 1 << 512  # up to here, a gcd for each fraction beats sharing one
 _SMALL_PRIMES = primorial(1000)
 
 
@@ -28,12 +28,17 @@ def as_fractions(numerators: list[int], denominators: list[int]) -> list[Fractio
     """Lowest terms. A gcd costs five modular products, so long, related fractions share one."""
     if not all(denominators):
         finite = as_fractions(numerators, [denominator or 1 for denominator in denominators])
-        pairs = zip(finite, numerators, denominators, strict=True)
-        return [x if d else cast(Fraction, nearest_float(n, d)) for x, n, d in pairs]
-    if (longest := max(denominators)) <= MEDIUM:
-        terms = list(map(int, numerators)), list(map(int, denominators))
-        shared = list(map(math.gcd, *terms))
-        return list(map(coprime, *(map(floordiv, each, shared) for each in terms)))
+        triples = zip(finite, numerators, denominators, strict=True)
+        return [x if d else cast(Fraction, nearest_float(n, d)) for x, n, d in triples]
+    if denominators.count(longest := denominators[0]) < len(denominators):
+        longest = max(denominators)
+    elif longest <= MEDIUM and (shared := math.gcd(longest, *numerators)) > 1:
+        # Neighbours often have much of it in common, and what is left is quicker to reduce.
+        numerators, longest = [n // shared for n in numerators], longest // shared
+        denominators = [longest] * len(numerators)
+    if longest <= _QUICK_GCD:
+        pairs = zip(map(int, numerators), map(int, denominators), strict=True)
+        return [coprime(n // (divisor := math.gcd(n, d)), d // divisor) for n, d in pairs]
     common = lcm(*set(denominators))
     if common.bit_length() > 2 * longest.bit_length():
         return list(map(fraction, numerators, denominators))
@@ -53,7 +58,7 @@ def as_fractions(numerators: list[int], denominators: list[int]) -> list[Fractio
     def reduced(numerator: int, denominator: int) -> Fraction:
         if not numerator:
             return Fraction(0)
-        part = gcd(numerator, suspects)
+        part = suspects if suspects == 1 else gcd(numerator, suspects)
         while suspects % (square := part * part) and (larger := gcd(numerator, square)) != part:
             part = larger
         if part != 1 and (part := gcd(part, denominator)) != 1:

@@ -16,7 +16,7 @@ from exactdp.exact.integers import Mask, objects
 from exactdp.exact.reduction import MEDIUM, SHORT
 from exactdp.exact.vector import Rationals, Repeated
 from exactdp.model.rows import Rows
-from exactdp.oracle.graph import TINY, components
+from exactdp.oracle.graph import TINY, components, topological_ranks
 from exactdp.oracle.linear import solve_linear
 from exactdp.oracle.lumping import Classes, lumped, with_residues
 from exactdp.oracle.size_limit import SizeLimit
@@ -50,9 +50,11 @@ def policy_values(
     """V^π, where π takes the best of the `candidates`. A state on a cycle must have just one."""
     at = candidates.nonzero()[0]
     part = rows if len(at) == len(rows.scale) else rows.keeping(at)
-    if lumping and (classes := lumping(part)):
-        return _Substitution(classes.rows, size_limit).values()[classes.kind]
-    return _Substitution(part, size_limit).values()
+    classes = lumping(part) if lumping else None
+    values = _Substitution(classes.rows if classes else part, size_limit).values()
+    if not lumping or topological_ranks(part) is None:  # else lumping has seen all that repeats
+        values = _each_once(values)
+    return Repeated(*values.distinct())[classes.kind] if classes else values
 
 
 def total_of(process: Rows, rewards: Rationals, size_limit: SizeLimit, may_lump: bool) -> Rationals:
@@ -64,7 +66,16 @@ def total_of(process: Rows, rewards: Rationals, size_limit: SizeLimit, may_lump:
     if may_lump and repeats and (classes := lumped(with_residues(process, rewards), None)):
         process, rewards, kind = classes.rows, rewards[classes.members], classes.kind
     process = replace(process, reward=rewards.numerators * process.scale)
-    return _Substitution(process, size_limit, rewards.denominators.tolist()).values()[kind]
+    values = _Substitution(process, size_limit, rewards.denominators.tolist()).values()
+    return _each_once(values)[kind]
+
+
+def _each_once(values: Rationals) -> Repeated:
+    """Equal values are listed once, if one denominator shows which they are."""
+    if values.denominator is None:
+        return Repeated(*values.distinct())
+    items, index = integers.distinct(values.numerators.tolist())
+    return Repeated(Rationals(objects(items), values.denominator), index)
 
 
 class _Substitution:
@@ -100,7 +111,7 @@ class _Substitution:
                 for terms in self.numerator, self.denominator:
                     terms[:] = map(floordiv, terms, shared)
 
-    def values(self) -> Repeated:
+    def values(self) -> Rationals:
         for states, is_cyclic in blocks(self.rows):
             if is_cyclic:
                 self.solve_together(states)
@@ -113,12 +124,10 @@ class _Substitution:
             most = 9 / 8 * sum(each.bit_length() for each in self.denominator) / self.rows.size
             for common in accumulate(sorted(distinct, reverse=True), gmpy2.lcm):
                 if common.bit_length() > most:
-                    values = Rationals(objects(self.numerator), objects(self.denominator))
-                    return Repeated(values, np.arange(len(values)))
+                    return Rationals(objects(self.numerator), objects(self.denominator))
         factor = {denominator: common // denominator for denominator in distinct}
         numerators = map(mul, self.numerator, map(factor.__getitem__, self.denominator))
-        items, index = integers.distinct(numerators)
-        return Repeated(Rationals(objects(items), objects([common] * len(items))), index)
+        return Rationals(objects(numerators), common)
 
     def solve_over_common_denominator(self, states: Iterator[int]) -> None:
         """`solve_in_turn` without a gcd, for as long as `common` is short."""
