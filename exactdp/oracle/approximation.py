@@ -120,11 +120,21 @@ def _lambda_policy_iteration(
 def _sweep_in_place(rows: Doubles, h: Array, gain: float) -> None:
     graph = rows.indptr, rows.matrix.indptr, rows.matrix.indices
     indptr, cuts, indices = (x.astype(np.uint32) for x in graph)
-    loops.compiled(_gauss_seidel)(indptr, cuts, indices, rows.matrix.data, rows.reward, h, gain)
+    sign = 1.0 if rows.maximise else -1.0
+    loops.compiled(_gauss_seidel)(
+        indptr, cuts, indices, rows.matrix.data, rows.reward, sign, h, gain
+    )
 
 
 def _gauss_seidel(
-    indptr: Array, cuts: Array, indices: Array, data: Array, reward: Array, h: Array, gain: float
+    indptr: Array,
+    cuts: Array,
+    indices: Array,
+    data: Array,
+    reward: Array,
+    sign: float,
+    h: Array,
+    gain: float,
 ) -> None:
     """A few sweeps of h ← T* h − gain, in place, which carry an improvement across many states."""
     for sweep in range(8):
@@ -134,8 +144,8 @@ def _gauss_seidel(
                 total = reward[row]
                 for k in range(cuts[row], cuts[row + 1]):
                     total += data[k] * h[indices[k]]
-                best = max(best, total)
-            h[s] = best - gain
+                best = max(best, sign * total)
+            h[s] = sign * best - gain
 
 
 def first_policy(rows: Doubles) -> tuple[Indices, Mask | None]:
@@ -243,8 +253,11 @@ def _policy_iteration(rows: Doubles, policy: Indices) -> Iterator[tuple[Array, I
         yield v, policy, better
         policy = better
         if not rows.is_dense or round_ > 2:
-            for _ in range(20):  # which cost about as much as factorising an easy matrix
-                v = bellman.backup(rows.padded, v)
+            if _is_large(rows):
+                _sweep_in_place(rows, v := v.copy(), 0.0)
+            else:
+                for _ in range(20):  # which cost about as much as factorising an easy matrix
+                    v = bellman.backup(rows.padded, v)
             policy = _improve(rows, bellman.q_values(rows, v), policy)
 
 
