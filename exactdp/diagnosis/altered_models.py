@@ -24,7 +24,6 @@ from exactdp.diagnosis.evidence import (
     WrongNumbers,
 )
 from exactdp.errors import UndefinedTotal
-from exactdp.exact import integers
 from exactdp.exact.integers import Array, Indices, Mask, objects
 from exactdp.exact.numbers import as_decimal
 from exactdp.exact.vector import Rationals
@@ -129,7 +128,7 @@ def _solve(wrong: WrongAnswer, rows: Rows, start: Indices) -> Rationals | None:
     if rows.ends.all():
         return wrong.truth.optimum(rows).lower
     if not contracts(wrong.mdp):  # just any solution would not do
-        is_model = (integers.sums(rows.matrix.data, rows.matrix.indptr) <= rows.scale).all()
+        is_model = (rows.ending >= 0).all()
         with suppress(UndefinedTotal):
             rows = replace(rows, endless=wrong.mdp.endless)
             return wrong.truth.optimum(rows).lower if is_model else None

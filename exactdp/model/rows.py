@@ -182,6 +182,11 @@ class Rows:
         """The state of each row."""
         return integers.owners(self.indptr)
 
+    @property
+    def ending(self) -> Array:
+        """For each row, scale times the probability of an end, of which discounting is one."""
+        return integers.plus(self.scale, -integers.sums(self.matrix.data, self.matrix.indptr))
+
     @cached_property
     def ends(self) -> Mask:
         """The rows that may end the episode; at a discount below 1, all."""

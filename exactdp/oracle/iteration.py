@@ -20,7 +20,7 @@ from exactdp.oracle.doubles import Doubles, Wide, advantages
 from exactdp.oracle.lumping import lumped
 from exactdp.oracle.size_limit import VAST, SizeLimit
 from exactdp.oracle.substitution import policy_values
-from exactdp.oracle.topological import by_components, improved
+from exactdp.oracle.topological import best_guess, improved
 
 log = logging.getLogger("exactdp")
 
@@ -139,7 +139,7 @@ def _first_guess(
     """A policy, the rows among which exact arithmetic is to choose, and the values in doubles."""
     log.info("Guessing the policy in doubles")
     has_choices = len(rows.scale) > rows.size
-    if (has_choices or graph.topological_ranks(rows) is None) and (found := by_components(rows)):
+    if (has_choices or graph.topological_ranks(rows) is None) and (found := best_guess(rows)):
         v, policy, rivals = found
         return policy, _choices(rows, rivals), v
     if not has_choices:

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from fractions import Fraction
 from math import inf
 
 import numpy as np
@@ -44,6 +45,34 @@ def by_components(
         return v, rows.indptr[:-1], np.ones(len(q), dtype=bool)
     policy = bellman.first_marked(rows, ~(q < v[rows.owner]))
     return v, policy, rivals
+
+
+def best_guess(rows: Rows) -> tuple[Array, Indices, Mask] | None:
+    """`by_components`, twice if values converge to their greatest or least, c, as they do to 1.
+
+    There doubles see only ties, but they tell the gaps in V − c, which then takes the place of V.
+    """
+    reward = rewards_of(rows) if loops.compiling_pays(len(rows.matrix.indices)) else None
+    if reward is None or (found := by_components(rows, reward)) is None:
+        return None
+    v, policy, rivals = found
+    for limit in {v.min(), v.max()} - {0.0}:
+        gap = abs(v / limit - 1)
+        if not ((gap > _TIE) & (gap < 2**8 * _TIE)).any() or np.count_nonzero(gap < _TIE) < 3:
+            continue
+        row = abs(reward).argmax()
+        unit = Fraction(int(rows.reward[row]), int(rows.scale[row])) / Fraction(reward[row])
+        c = (Fraction(limit) * unit * rows.direction).limit_denominator(2**16)
+        lost = integers.times(rows.ending, -c.numerator)
+        shifted = replace(
+            rows, reward=integers.plus(integers.times(rows.reward, c.denominator), lost)
+        )
+        if finer := by_components(rows, rewards_of(shifted)):
+            is_near = gap < 2.0**-20
+            v = np.where(is_near, np.where(finer[0] == 0, limit, finer[0]), found[0])
+            policy = np.where(is_near, finer[1], policy)
+            return v, policy, np.where(is_near[rows.owner], finer[2], rivals)
+    return found
 
 
 def swept(rows: Rows, data: Array, reward: Array, tolerance: float) -> Array | None:

@@ -120,8 +120,7 @@ def _qualitative(rows: Rows) -> tuple[Array, int | None, int | None]:
     """
     known, everything = np.full(rows.size, -1), np.ones(len(rows.scale), dtype=bool)
     least = most = None
-    ending = integers.plus(rows.scale, -integers.sums(rows.matrix.data, rows.matrix.indptr))
-    for c, excess in (1, integers.plus(rows.reward, -ending)), (0, rows.reward):
+    for c, excess in (1, integers.plus(rows.reward, -rows.ending)), (0, rows.reward):
         is_upper, is_lower = (excess <= 0).all(), (excess >= 0).all()
         most, least = c if is_upper else most, c if is_lower and least is None else least
         is_best = is_upper if rows.maximise else is_lower

@@ -290,3 +290,18 @@ def test_small_rewards_and_scales_of_either_sign_hash_apart():
 
 def test_a_process_that_ends_at_once_costs_nothing_to_factorise():
     assert sparse.sweeps_to_factorise(csr_array((3, 3))) == 0
+
+
+@pytest.mark.parametrize(("sense", "prize"), [("max", 1), ("min", F(-100, 3))])
+def test_values_that_converge_to_a_limit_take_one_exact_evaluation(sense, prize, caplog):
+    """The gambler's ruin, with a choice of coins. From 60 on, doubles see a sure win."""
+    n = 150
+
+    def coin(s, p):
+        return [(p, s + 1, prize * (s + 1 == n)), (1 - p, s - 1, 0)]
+
+    table = [[], *([coin(s, F(3, 5)), coin(s, F(2, 3))] for s in range(1, n)), []]
+    with caplog.at_level("INFO", "exactdp"):
+        values = solve(MDP(table, 1, sense)).values
+    assert values[:n] == [prize * (1 - F(1, 2**s)) / (1 - F(1, 2**n)) for s in range(n)]
+    assert caplog.messages.count("Evaluating the policy exactly") == 1
