@@ -63,12 +63,12 @@ def best_guess(rows: Rows) -> tuple[Array, Indices, Mask] | None:
         row = abs(reward).argmax()
         unit = Fraction(int(rows.reward[row]), int(rows.scale[row])) / Fraction(reward[row])
         c = (Fraction(limit) * unit * rows.direction).limit_denominator(2**16)
-        lost = integers.times(rows.ending, -c.numerator)
-        shifted = replace(
-            rows, reward=integers.plus(integers.times(rows.reward, c.denominator), lost)
+        is_near = gap < 2.0**-20
+        drift = integers.plus(
+            rows.matrix @ is_near.astype(np.int64), -rows.scale * is_near[rows.owner]
         )
-        if finer := by_components(rows, rewards_of(shifted)):
-            is_near = gap < 2.0**-20
+        terms = integers.times(rows.reward, c.denominator), integers.times(drift, c.numerator)
+        if finer := by_components(rows, rewards_of(replace(rows, reward=integers.plus(*terms)))):
             v = np.where(is_near, np.where(finer[0] == 0, limit, finer[0]), found[0])
             policy = np.where(is_near, finer[1], policy)
             return v, policy, np.where(is_near[rows.owner], finer[2], rivals)
