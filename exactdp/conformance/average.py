@@ -165,4 +165,7 @@ AVERAGE = Criterion(
     least_gap=1e-6,
     parameters=lambda model, options: {},
     is_within_limits=_is_within_limits,
+    # A half step that changes h by at most θ leaves d = T h − h a span of 4 θ. The gain lies
+    # between min d and max d, and so does that of a greedy policy (Odoni, 1969).
+    least_stop_error=4,
 )

@@ -110,7 +110,8 @@ class Problem:
             change, noise = change or Fraction(CAREFUL["single"]), 4 * self.noise("single")
         if not change:
             return Fraction(0)
-        error = change * Fraction(self.effective_horizon) + Fraction(noise)
+        factor = max(self.effective_horizon, self.criterion.least_stop_error)
+        error = change * Fraction(factor) + Fraction(noise)
         return Fraction(as_decimal(error * Fraction("1.005"), 3))  # so that it is not rounded down
 
 

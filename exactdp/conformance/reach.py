@@ -70,11 +70,28 @@ def _loops() -> Iterator[Case]:
     yield _reaching(frozen_lake()._replace(name="lake-goal"), 15, avoid=(9,))
 
 
+def _several(count: int) -> Iterator[Case]:
+    """Each member of the set decides a choice of its own, so that none can be left out."""
+    members = range(2, 2 + 2 * count, 2)
+
+    def table(onward: int) -> list[list[Action]]:
+        return [state for s in members for state in ([go(onward)], [_gamble("0.5"), go(s)])]
+
+    made = _case(f"targets-{count + 1}", "targets of which none leads to another", table(_TRAP))
+    yield _reaching(made, _GOAL, *members)
+    probes = "states to avoid, each on its own way to the target"
+    yield _case(f"avoided-{count}", probes, table(_GOAL), *members)
+
+
 def _sets() -> Iterator[Case]:
     table = [[go(1)], [go(2)], [go(2)]]
     yield _reaching(case("passing-target", "a target that is left again", 1, table), 1)
     table = [[go(1, 0, "0.2") + go(2, 0, "0.3") + go(3, 0, "0.5")], [go(3)], [go(1)], [go(3)]]
     yield _reaching(case("two-targets", "a target that leads to another", 1, table), 1, 2)
+    table = [[go(0)], [go(1)], [go(0, 0, "0.3") + go(1, 0, "0.7")]]
+    yield _reaching(case("either-target", "two targets that do not meet", 1, table), 0, 1)
+    for count in 2, 3, 40:
+        yield from _several(count)
     probes = "endings that name the target, and that name a state from which it is certain"
     yield _case("endings-by-name", probes, [[end(_GOAL, 0, "0.4") + end(3, 0, "0.6")], [go(_GOAL)]])
     probes = "the best way leads through a state to avoid"
@@ -112,8 +129,11 @@ def _adapt(other: Case, options: Options) -> Case | None:
 
     last = [go(random.pick([goal, trap, 0]))], [go(trap)]
     model = model.with_table([*model.with_actions(with_exit).table, *last])
-    avoid = (random.below(goal),) if options.avoid and goal > 1 and random.below(3) else ()
-    made = _reaching(other._replace(model=model), goal, avoid=avoid)
+    # At least half of the old states stay open, with what they probe.
+    marked = random.shuffled(goal)[: min(goal // 2, random.below(7))]
+    split = random.below(len(marked) + 1)
+    avoid = tuple(marked[split:]) if options.avoid else ()
+    made = _reaching(other._replace(model=model), goal, *marked[:split], avoid=avoid)
     return made._replace(model=keeping(made.model, random.shuffled(trap + 1)))
 
 

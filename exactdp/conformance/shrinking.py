@@ -182,7 +182,9 @@ def _simpler_question(model: PlainModel) -> Iterator[PlainModel]:
         before, after = model.terminal[:s], model.terminal[s + 1 :]
         yield from (model._replace(terminal=(*before, new, *after)) for new in _plainer(value))
     yield from (model._replace(avoid=tuple(sorted({*model.avoid} - {s}))) for s in model.avoid)
-    yield from (model._replace(target=(s,)) for s in model.target or ())
+    target = model.target or ()
+    yield from (model._replace(target=(s,)) for s in target)
+    yield from (model._replace(target=tuple(sorted({*target} - {s}))) for s in target)
 
 
 def _fewer_states(model: PlainModel) -> Iterator[PlainModel]:

@@ -151,14 +151,20 @@ def _transient_states(wrong: Replayed) -> Iterator[Diagnosis]:
         return bool(recurrent.any() and not recurrent[wrong.comparison.missed].any())
 
     # A wrong action can trap the process in a state that an optimal policy leaves for good.
-    policies = [wrong.under or Policy.choosing(wrong.truth.policy_rows)]
-    policies += [wrong.policy] if wrong.part == "policy" and wrong.policy else []
-    if any(map(is_right_in_classes, policies)):
-        sentence = (
-            "It is right in every recurrent state, and wrong only in transient ones. Those have "
-            "equations too, and should lead to the classes with the best gain."
-        )
-        yield Diagnosis("transient-states", None, sentence)
+    policies = {
+        "this policy": wrong.policy if wrong.part == "policy" else None,
+        "the given policy": wrong.under,
+        "an optimal policy": None if wrong.under else Policy.choosing(wrong.truth.policy_rows),
+    }
+    for whose, policy in policies.items():
+        if policy and is_right_in_classes(policy):
+            cure = "" if wrong.under else ", and should lead to the classes with the best gain"
+            sentence = (
+                f"It is wrong only in states that are transient under {whose}. Those have "
+                f"equations too{cure}."
+            )
+            yield Diagnosis("transient-states", None, sentence)
+            return
 
 
 def _altered_models(wrong: Replayed) -> Iterator[Diagnosis]:

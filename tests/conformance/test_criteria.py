@@ -9,8 +9,10 @@ import pytest
 
 import exactdp
 from exactdp import MDP
+from exactdp.conformance.judging import findings
 from exactdp.conformance.options import Options
 from exactdp.conformance.suite import select
+from exactdp.conformance.worker import Reply
 from exactdp.formats.suite import write_vectors
 from tests import brute_force
 from tests import criterion_solvers as solvers
@@ -177,3 +179,42 @@ def from_the_terminal_values(model, discount, horizon, terminal):
 def test_a_state_without_actions_is_handed_a_terminal_value_of_zero():
     options = {"criterion": "horizon", "terminal": True, "returns": "values"}
     exactdp.check(from_the_terminal_values, "model", **options).raise_if_failed()
+
+
+@pytest.mark.parametrize("returns", ["values,_", "_,policy"])
+@pytest.mark.parametrize("name", ["target", "avoid"])
+@pytest.mark.parametrize("kept", [slice(1), slice(-1, None), slice(2), slice(32)])
+def test_every_target_and_every_state_to_avoid_counts(kept, name, returns):
+    options = Options.of({**REACH, "returns": returns})
+
+    def fails(problem):
+        answer = solvers.reach(**problem.arguments | {name: problem.arguments[name][kept]})
+        return any(findings(problem, Reply("returned", answer), options))
+
+    assert any(fails(p) for p in problems(**REACH) if p.case.name.startswith(name))
+
+
+def test_adapted_cases_have_several_targets_and_states_to_avoid():
+    drawn = [p.mdp for p in problems(**REACH, examples=50) if p.case.name.startswith("drawn")]
+    assert any(len(mdp.target) > 1 for mdp in drawn) and any(len(mdp.avoid) > 1 for mdp in drawn)
+
+
+def half_steps(P, R, stop):
+    h = np.zeros(len(R))
+    while True:
+        Q = R + P @ h
+        change = Q.max(axis=1) - h
+        old, h = h, h + (change - change[0]) / 2
+        if abs(h - old).max() < stop:
+            return change[-1], Q.argmax(axis=1), h
+
+
+@pytest.mark.parametrize(("stop", "ok"), [(1e-4, True), (4e-4, False)])
+def test_a_stop_after_half_steps_is_allowed_for_and_a_looser_one_is_not(stop, ok):
+    options = {**AVERAGE, **SMALL, "chains": "unichain", "stops_at": 1e-4, "shrink": False}
+    assert exactdp.check(partial(half_steps, stop=stop), **options).ok == ok
+
+
+def test_a_trapped_policy_is_told_under_which_policy_its_state_is_transient():
+    mdp = MDP([[[(1, 0, 1)], [(1, 1, 0)]], [[(1, 1, 2)]]]).with_average()
+    assert "transient under an optimal policy" in str(exactdp.verify(mdp, policy=[0, 0]))
