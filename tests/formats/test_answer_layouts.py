@@ -5,6 +5,7 @@ from fractions import Fraction as F
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from exactdp import MDP, InputError, save, verify
@@ -73,6 +74,47 @@ def test_stages(judged, part, content):
     assert judged(CLINIC, part, content).ok
 
 
+def shuttle(first, horizon):
+    """The first state pays 1 and the second 3. It is worth crossing unless time is nearly up."""
+    a, b = first, first + 1
+    table = {a: [[(1, a, 1)], [(1, b, 0)]], b: [[(1, b, 3)], [(1, a, 0)]]}
+    return MDP(table, 1).with_horizon(horizon)
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda frame: frame.to_json(),
+        lambda frame: frame.to_json(orient="index"),
+        lambda frame: frame.to_json(orient="split"),
+        lambda frame: frame.to_csv(),
+        lambda frame: frame.to_csv(index=False),
+        lambda frame: frame.rename_axis("time").to_csv(),
+        lambda frame: frame.iloc[:, ::-1].to_csv(),
+    ],
+)
+def test_stages_from_pandas_with_numbered_states(judged, write):
+    values = pd.DataFrame([[6, 9], [3, 6], [1, 3], [0, 0]], columns=[5, 6])
+    assert judged(shuttle(5, 3), "values", write(values)).ok
+    assert judged(shuttle(5, 3), "values", write(values.replace(1, 2))).wrong_values[0].time == 2
+    plan = pd.DataFrame([[1, 0], [1, 0], [0, 0]], columns=[5, 6])
+    assert judged(shuttle(5, 3), "policies", write(plan)).ok
+    assert judged(shuttle(5, 3), "policies", write(0 * plan)).kind == "policy"
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [(pd.DataFrame([[1, 1], [0, 0]]).to_json(), "two ways"), ("1,0\n1,0\n0,0", "policy too many")],
+)
+def test_stages_that_can_be_read_two_ways_are_refused(judged, content, cause):
+    with pytest.raises(InputError, match=cause):
+        judged(shuttle(0, 2), "policies", content)
+
+
+def test_an_array_with_one_decision(judged):
+    assert judged(shuttle(0, 1), "policies", npy([[0, 0]])).ok
+
+
 def test_a_wrong_table_of_stages_is_judged(judged):
     assert judged(CLINIC, "values", "2.8 0.75\n1.9 0.5\n1 0.25").kind == "shape"
     assert judged(CLINIC, "values", "2.8 0.75\n1.9 0.5\n1 0.5\n0 0").wrong_values[0].time == 2
@@ -83,6 +125,7 @@ def test_a_wrong_table_of_stages_is_judged(judged):
     ("part", "content"),
     [
         ("values", "2"),
+        ("values", '{"gain": 2}'),
         ("values", '{"gain": 2.0, "bias": [1, 0]}'),
         ("bias", '{"values": [2, 2], "bias": [1, 0]}'),
         ("values", "state,gain,bias\na,2,7\nb,2,6"),

@@ -88,7 +88,7 @@ def _read_array(content: bytearray, cells: Cells) -> Any:
         raise InputError("it holds 0 items. Give one entry for each state.")
     if array.dtype.kind == "U":
         require_few_exponents(" ".join(array.flat), cells.labels())
-    if array.shape == (1, len(cells.mdp.states)) and array.size > 1:
+    if array.shape == (1, len(cells.mdp.states)) and array.size > 1 and not cells.is_timed:
         array = array[0]
     is_grid = array.ndim == 2 and len(array) < len(cells.mdp.states) and cells.mdp.horizon is None
     return read_document(array.tolist(), cells) if array.dtype.kind == "U" or is_grid else array

@@ -8,7 +8,14 @@ from exactdp.errors import InputError
 from exactdp.exact.numbers import as_text, shown
 from exactdp.formats.answers.cells import Cells, is_number, typed
 from exactdp.formats.answers.grids import STATE_NAMES, Grid, Row, counts_from
-from exactdp.formats.answers.layouts import either, of_stages, read_rows, refuse_first_decision
+from exactdp.formats.answers.layouts import (
+    either,
+    of_stages,
+    read_rows,
+    read_times,
+    refuse_first_decision,
+    stage_count,
+)
 from exactdp.formats.answers.tables import read_table, require_no_other_order
 from exactdp.formats.jsontext import read_fractions, require_version
 from exactdp.formats.labels import read_label
@@ -55,10 +62,12 @@ def _has_stages(document: dict[str, Any], named: list[str]) -> bool:
 
 
 def _read_entries(entries: Any, cells: Cells) -> Any:
-    if cells.mdp.data.average and isinstance(entries, str) and is_number(entries):
+    if cells.mdp.data.average and isinstance(entries, str | int) and is_number(_text(entries)):
         entries = [entries]  # one gain for all states
     if _are_records(entries, cells):
         return _read_records(list(entries[0]), [map(x.get, entries[0]) for x in entries], cells)
+    if isinstance(entries, dict) and (stages := _read_stages(entries, cells)):
+        return stages
     if _is_by_time(entries, cells):
         return [_read_one_time(each, cells) for each in entries]
     if isinstance(entries, list) and all(isinstance(row, list) for row in entries):
@@ -83,6 +92,32 @@ def _read_records(names: list[str], records: Sequence[Iterable[Any]], cells: Cel
 
 def _text(cell: Any) -> str:
     return "" if cell is None else typed(as_text(cell) if type(cell) is int else str(cell))
+
+
+def _read_stages(entries: dict[str, Any], cells: Cells) -> list[Any] | None:
+    """An object by time and then state, the other way round, or pandas' orient="split"."""
+    if not stage_count(cells) or not all(isinstance(x, list | dict) for x in entries.values()):
+        return None
+    is_split = set(entries) == {"columns", "index", "data"}
+    if is_split:
+        index = _beside(entries["data"], entries["index"], "index")
+        each = zip(index, entries["data"], strict=True)
+        entries = {
+            t: dict(zip(_beside(x, entries["columns"], "columns"), x, strict=True)) for t, x in each
+        }
+    rows = [x if isinstance(x, dict) else dict(enumerate(x)) for x in entries.values()]
+    if not rows or any(row.keys() != rows[0].keys() for row in rows):
+        return None
+    body = ([key, *map(row.get, rows[0])] for key, row in zip(entries, rows, strict=True))
+    table = [list(map(_text, row)) for row in (["time", *rows[0]], *body)]
+    tables = [table] if is_split else [table, list(map(list, zip(*table, strict=True)))]
+    found = [read_times(each, cells) for each in tables if len(each) == stage_count(cells) + 1]
+    if len(found := list(filter(None, found))) > 1 and found[0] != found[1]:
+        raise InputError(
+            "the table can be read two ways: its outer keys may be the times, or the states. Save "
+            "a list with a row for each time, or use pandas' to_json(orient='split') or to_csv()."
+        )
+    return found[0] if found else None
 
 
 def _is_by_time(entries: Any, cells: Cells) -> bool:

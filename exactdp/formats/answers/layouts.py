@@ -53,11 +53,26 @@ def _action(cell: Any, reader: Cells) -> Any:
     return next((a for a in reader.mdp.all_actions if str(a).casefold() in names), cell)
 
 
+def _names_states(row: list[Any], reader: Cells) -> bool:
+    """Whether it has each state once, or their positions."""
+    if not all(isinstance(x, str) for x in row) or len(set(row)) != len(reader.mdp.states):
+        return False
+    return counts_from(0, row) or all(x in reader.states for x in row)
+
+
+def stage_count(reader: Cells) -> int:
+    """The rows of a table by time; 0 if the answer cannot be one."""
+    if not reader.mdp.horizon or not (reader.is_timed or reader.part == "values"):
+        return 0
+    return reader.mdp.horizon + (reader.part == "values")
+
+
 def _below_titles(table: Table, reader: Cells) -> tuple[list[Any], Table]:
     """The header, if any, and the rows from the first that holds an entry."""
 
     def is_data(row: list[Any]) -> bool:
         is_header = not _is_entry(row[0], reader) and counts_from(0, row[1:])
+        is_header |= str(row[0]).casefold() in ("", *TIME_NAMES) and _names_states(row[1:], reader)
         is_whole = len(row) == len(table[-1]) and not is_header
         return is_whole and any(_is_entry(cell, reader) for cell in row)
 
@@ -70,6 +85,8 @@ def read_times(table: Table, reader: Cells) -> list[Any] | None:
     (header, rows), size = _below_titles(table, reader), len(reader.mdp.states)
     if len({len(row) for row in rows}) != 1:
         return None
+    if not header and _has_bare_header(rows, reader):
+        header, *rows = rows
     width = len(rows[0])
     header = [""] * (width - len(header)) + header  # pandas prints nothing above its index
     named = [c for c, name in enumerate(header[:width]) if name and name in reader.states]
@@ -85,6 +102,20 @@ def read_times(table: Table, reader: Cells) -> list[Any] | None:
         return None
     entries = ([row[c] for c in columns] for row in rows)
     return [reader.by_state(zip(states, row, strict=True), are_labels=False) for row in entries]
+
+
+def _has_bare_header(rows: Table, reader: Cells) -> bool:
+    """Whether there is a row too many, which is no idle last stage, and the first names states."""
+    is_long = len(rows) == stage_count(reader) + 1 and all(_is_entry(x, reader) for x in rows[-1])
+    if not (is_long and _names_states(rows[0], reader)):
+        return False
+    positions = set(map(str, range(max(reader.table_widths))))
+    if reader.is_timed and all(x in reader.actions or x in positions for x in rows[0]):
+        raise InputError(
+            "the first row may name the states, or be a policy too many. Remove it, or put a "
+            "column `time` in front."
+        )
+    return True
 
 
 def _are_times(cells: list[Any]) -> bool:
@@ -173,7 +204,7 @@ def either(by_rows: Callable[[], Any], table: Callable[[], Table], cells: Cells)
     if refusal is None and (cells.part == "q" or cells.is_timed or _is_whole(usual, cells)):
         return usual
     other = None
-    if cells.is_timed or (cells.part == "values" and cells.mdp.horizon):
+    if cells.is_timed or stage_count(cells):
         other = read_times(table(), cells)
     if other is None and cells.part != "q" and not cells.is_timed:
         other = read_map(table(), cells)
