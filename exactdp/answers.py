@@ -21,10 +21,10 @@ from exactdp.errors import (
 )
 from exactdp.exact.numbers import brief, shown
 from exactdp.inputs.by_state import By, gain_by_state, read_values
-from exactdp.inputs.policy import read_policy, without_last_stage
+from exactdp.inputs.policy import list_policies, read_policy
 from exactdp.kernel.model import Rejected
 from exactdp.model.data import Policy
-from exactdp.model.labels import is_integer, is_list, pair_name
+from exactdp.model.labels import is_integer, pair_name
 from exactdp.model.mdp import MDP, require_model
 from exactdp.oracle.iteration import own_fault
 from exactdp.oracle.size_limit import MAX_BYTES, SizeLimit
@@ -148,9 +148,9 @@ def read_policies(mdp: MDP, policy: Any, policies: Any, by: By) -> Policy | list
     require_model(mdp)
     if policies is None:
         return None if policy is None else read_policy(mdp, policy, by)
-    if policy is not None or not is_list(policies):
+    if policy is not None:
         raise PolicyError("Give either one `policy` for all times, or a list of `policies`.")
-    read, listed = [], without_last_stage(mdp, list(policies))
+    read, listed = [], list_policies(mdp, policies, PolicyError)
     if mdp.horizon is not None:
         one_for_each_decision(mdp, listed, "policies", PolicyError)
     for time, each in enumerate(listed):

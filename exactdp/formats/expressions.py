@@ -12,9 +12,10 @@ from exactdp.errors import InputError
 from exactdp.exact.integers import Indices, Mask
 from exactdp.exact.numbers import shown
 from exactdp.formats.labels import MAX_DEPTH, Spellings
+from exactdp.inputs.state_sets import is_mask, read_truths
 from exactdp.model.labels import listed
 
-_SYNTAX = re.compile(r'"[^"]*"|[()|&]')
+_SYNTAX = re.compile(r'"[^"]*"|[()|&,]')
 _TUPLE = re.compile(r"\([^|&!]*,[^|&!]*\)")
 
 
@@ -26,6 +27,8 @@ class StateSets:
 
     def find(self, given: Any) -> Mask:
         """The states of an expression or a state, or of any in a list or set of them."""
+        if is_mask(given := read_truths(given, self._states, "it")):
+            return np.asarray(given)
         found = np.zeros(len(self._states), dtype=bool)
         several = isinstance(given, list | set | frozenset | range | np.ndarray)
         if isinstance(given, tuple):
@@ -62,7 +65,7 @@ class StateSets:
         text = text.strip()
         if text.startswith("!"):
             return ~self._evaluate(text[1:], depth + 1)
-        if text.startswith("(") and text.endswith(")") and not _TUPLE.fullmatch(text):
+        if text.startswith("(") and text.endswith(")") and not _is_tuple(text):
             return self._evaluate(text[1:-1], depth + 1)
         if not text or text.count("(") != text.count(")"):
             lack = "a bracket" if text else "a name"
@@ -82,6 +85,11 @@ class StateSets:
             )
             raise InputError(f"there is no label {shown(name)}. {cure}.")
         return found
+
+
+def _is_tuple(text: str) -> bool:
+    """Whether its outer brackets hold a comma of their own."""
+    return bool(_TUPLE.fullmatch(text)) and len(_operands(text[1:-1], ",")) > 1
 
 
 def _operands(text: str, sign: str) -> list[str]:

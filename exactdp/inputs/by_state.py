@@ -101,6 +101,16 @@ def in_state_order(mdp: MDP, given: Any, what: str) -> list[Any]:
     return items
 
 
+def by_time(given: Any) -> list[Any] | None:
+    """The rows of a table, in the order of their keys if those count from 0."""
+    if hasattr(given, "iloc") and given.ndim == 2:
+        given = dict(given.iterrows())
+    if hasattr(given, "items"):
+        rows = dict(given.items())
+        return [rows[t] for t in range(len(rows))] if set(rows) == set(range(len(rows))) else None
+    return list(given) if is_list(given) or getattr(given, "ndim", 0) > 0 else None
+
+
 def _by_label(mdp: MDP, entries: Iterable[tuple[Hashable, Any]], what: str) -> list[Any]:
     by_position = {}
     for state, item in entries:

@@ -12,6 +12,7 @@ from exactdp.exact import integers
 from exactdp.exact.numbers import exact, fraction, shown
 from exactdp.inputs.by_state import (
     By,
+    by_time,
     from_pandas,
     in_state_order,
     labels_are_positions,
@@ -36,23 +37,44 @@ def read_policy(mdp: MDP, policy: Any, by: By = None) -> Policy:
         return policy
     require_by(by)
     try:
-        policy = from_pandas(mdp, policy, "the policy")
-        entries = in_state_order(mdp, policy, "the policy")
-        if getattr(policy, "shape", ())[1:] == (1,) and max(map(len, mdp.action_sets)) == 1:
-            entries = [[1] if entry == 1 else entry for entry in entries]  # probabilities
-        if by is None and isinstance(policy, Labels | Mapping):
-            by = "label"
-        if plain := _plain_positions(mdp, entries, by) or _plain_labels(mdp, entries, by):
-            return plain
-        entries = _spread_over_ties(mdp, entries, isinstance(policy, np.ndarray))
-        read = partial(_read, mdp, entries, _columns(mdp, entries, by))
-        return read(by) if by else _read_either_way(mdp, entries, read)
+        return _read_any_form(mdp, policy, by)
     except InputError as error:
+        if mdp.target is not None:
+            with suppress(InputError):
+                return _read_any_form(mdp, _with_idle_actions(mdp, policy), by)
         raise PolicyError(str(error)) from None
 
 
-def without_last_stage(mdp: MDP, policies: list[Any]) -> list[Any]:
-    """A solution's stages include time H, whose policy is all None as nothing is decided then."""
+def _read_any_form(mdp: MDP, policy: Any, by: By) -> Policy:
+    policy = from_pandas(mdp, policy, "the policy")
+    entries = in_state_order(mdp, policy, "the policy")
+    if getattr(policy, "shape", ())[1:] == (1,) and max(map(len, mdp.action_sets)) == 1:
+        entries = [[1] if entry == 1 else entry for entry in entries]  # probabilities
+    if by is None and isinstance(policy, Labels | Mapping):
+        by = "label"
+    if plain := _plain_positions(mdp, entries, by) or _plain_labels(mdp, entries, by):
+        return plain
+    entries = _spread_over_ties(mdp, entries, isinstance(policy, np.ndarray))
+    read = partial(_read, mdp, entries, _columns(mdp, entries, by))
+    return read(by) if by else _read_either_way(mdp, entries, read)
+
+
+def _with_idle_actions(mdp: MDP, given: Any) -> Any:
+    """No action matters on the target or in a state to avoid, so solvers often give none there."""
+    settled = {state: mdp.actions(state) for state in (*(mdp.target or ()), *mdp.avoid)}
+    first = {state: [1] + [0] * (len(actions) - 1) for state, actions in settled.items()}
+    if isinstance(given, Mapping):
+        return {**given, **first}
+    entries = zip(mdp.states, in_state_order(mdp, given, "the policy"), strict=True)
+    return [first.get(state, entry) for state, entry in entries]
+
+
+def list_policies(mdp: MDP, given: Any, error: type[InputError] = InputError) -> list[Any]:
+    """A policy for each time, still unread. A solution's last stage, all None, is left out."""
+    if (policies := by_time(given)) is None:
+        raise error(
+            f"The policies are {shown(given)}. Give a list, or a mapping by time from 0 on."
+        )
     if len(policies) - 1 == mdp.horizon:
         with suppress(InputError):
             if all(action is None for action in in_state_order(mdp, policies[-1], "the policy")):

@@ -17,6 +17,7 @@ from exactdp.exact.numbers import brief, coprime, exact, fraction, shown
 from exactdp.inputs.arguments import read_count
 from exactdp.inputs.arrays import list_arrays, list_pairs
 from exactdp.inputs.floats import FloatReading, reader
+from exactdp.inputs.state_sets import is_mask, read_truths
 from exactdp.inputs.tables import gymnasium_table, list_table
 from exactdp.model.changes import Adjustment, Changes, Kind
 from exactdp.model.data import Endless, ModelData, Outcomes, Sense
@@ -390,20 +391,14 @@ class MDP:
 
     def _read_states(self, given: Any, what: str) -> integers.Mask:
         """One state, a collection of them, or a truth value for each."""
-        are_truths = isinstance(given, np.ndarray) and given.dtype == bool and given.ndim == 1
-        if isinstance(given, str) or not isinstance(given, Iterable) or self._is_state(given):
-            given = [given]
-        states, marked = given if are_truths else list(given), np.zeros(len(self._states), bool)
-        if not are_truths and states and {*map(type, states)} <= {bool, np.bool_}:
-            are_truths = bool not in map(type, self._states)
-        if are_truths:
-            if len(states) != len(marked):
-                raise ModelError(
-                    f"{what} has {len(states):,} truth values, but the model has {len(marked):,} "
-                    "states. Give one for each state, or list the states themselves."
-                )
-            marked[:] = states
+        given = read_truths(given, self._states, what)
+        if is_mask(given):
+            marked: integers.Mask = given
         else:
+            is_one = (
+                isinstance(given, str) or not isinstance(given, Iterable) or self._is_state(given)
+            )
+            states, marked = [given] if is_one else given, np.zeros(len(self._states), bool)
             try:
                 marked[list(map(self.index, states))] = True
             except LabelError as error:

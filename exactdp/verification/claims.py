@@ -11,6 +11,7 @@ from exactdp.errors import InputError, NumberError, PolicyError
 from exactdp.exact.vector import Rationals, concatenate
 from exactdp.inputs.by_state import (
     By,
+    by_time,
     gain_by_state,
     in_state_order,
     lone_number,
@@ -18,7 +19,7 @@ from exactdp.inputs.by_state import (
     read_values,
     require_by,
 )
-from exactdp.inputs.policy import read_policy, without_last_stage
+from exactdp.inputs.policy import list_policies, read_policy
 from exactdp.model.data import Policy
 from exactdp.model.labels import is_list
 from exactdp.model.mdp import MDP
@@ -108,26 +109,15 @@ def _read_q(mdp: MDP, given: Any, by: By) -> Rationals:
 
 
 def _read_policies(mdp: MDP, given: Any, by: By) -> Policies:
-    listed = without_last_stage(mdp, _by_time(given) or [])
-    policies = one_for_each_decision(mdp, listed, "policies")
+    policies = one_for_each_decision(mdp, list_policies(mdp, given), "policies")
     return tuple(_at_each_time(partial(_read_policy, mdp, by=by), policies))
-
-
-def _by_time(given: Any) -> list[Any] | None:
-    """The rows of a table, in the order of their keys if those count from 0."""
-    if hasattr(given, "iloc") and given.ndim == 2:
-        given = dict(given.iterrows())
-    if hasattr(given, "items"):
-        rows = dict(given.items())
-        return [rows[t] for t in range(len(rows))] if set(rows) == set(range(len(rows))) else None
-    return list(given) if is_list(given) or getattr(given, "ndim", 0) > 0 else None
 
 
 def _stages(mdp: MDP, given: Any, depth: int) -> list[Any] | None:
     """Its rows, if the answer is nested deeper than that of one time."""
     if hasattr(given, "iloc") and (depth > 1 or "state" in getattr(given, "columns", ())):
         return None
-    return _by_time(given) if _is_deeper(given, depth) else None
+    return by_time(given) if _is_deeper(given, depth) else None
 
 
 def _is_deeper(given: Any, depth: int) -> bool:
@@ -156,23 +146,10 @@ def _read_policy(mdp: MDP, given: Any, by: By) -> Policy:
     try:
         return read_policy(mdp, given, by)
     except PolicyError as error:
-        if mdp.target is not None:
-            with suppress(InputError):
-                return read_policy(mdp, _with_idle_actions(mdp, given), by)
         in_state_order(mdp, given, "the policy")  # raises if the shape is at fault
         if by is None and _is_policy(mdp, given, "label") and _is_policy(mdp, given, "index"):
             raise
         raise _ActionError(str(error)) from None
-
-
-def _with_idle_actions(mdp: MDP, given: Any) -> Any:
-    """No action matters on the target or in a state to avoid, so solvers often give none there."""
-    settled = {state: mdp.actions(state) for state in (*(mdp.target or ()), *mdp.avoid)}
-    first = {state: [1] + [0] * (len(actions) - 1) for state, actions in settled.items()}
-    if isinstance(given, Mapping):
-        return {**given, **first}
-    entries = zip(mdp.states, in_state_order(mdp, given, "the policy"), strict=True)
-    return [first.get(state, entry) for state, entry in entries]
 
 
 def _is_policy(mdp: MDP, given: Any, by: By) -> bool:
