@@ -9,7 +9,7 @@ import numpy as np
 
 from exactdp.conformance.cases import complexity, has_unequal_actions
 from exactdp.conformance.discounted import DISCOUNTED
-from exactdp.conformance.judging import Finding, Kind
+from exactdp.conformance.judging import OF_THE_ANSWER, Finding, Kind
 from exactdp.conformance.problems import Problem
 from exactdp.conformance.total import CHEAP_LOOP, DEAR_LOOP, ONE_STEP, TOTAL, starts_in_a_loop
 from exactdp.diagnosis.alterations import ALTERATIONS
@@ -56,9 +56,8 @@ class Group(NamedTuple):
 
 def grouped(findings: Sequence[Finding], passed: Sequence[Problem]) -> list[Group]:
     """By symptom, and then by the diagnosis that holds across the cases."""
-    sure = [f for f in findings if isinstance(f.report, Report) or not f.report.is_advice]
-    if 2 * len(sure) > len(findings):
-        findings = sure  # another reading does not help with most answers
+    if any(finding.advised for finding in findings):  # then the other answers were misread too
+        findings = [f for f in findings if f.advised or f.kind not in OF_THE_ANSWER]
     alike: dict[tuple[Kind, str], list[Finding]] = {}
     for finding in sorted(findings, key=lambda finding: _ORDER.index(finding.kind)):
         alike.setdefault(finding.symptom, []).append(finding)

@@ -1,6 +1,6 @@
 """The verdict on one reply of a solver."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import partial
@@ -22,6 +22,8 @@ from exactdp.verification.truth import Truth
 from exactdp.verification.verdict import Tolerance, Verdict
 
 Kind: TypeAlias = Literal["wrong", "malformed", "mutated", "crash", "stateful", "hang"]
+OF_THE_ANSWER = "wrong", "malformed"
+_SAMPLED = 12
 
 
 @dataclass(frozen=True, repr=False)
@@ -29,8 +31,8 @@ class Incident(Verdict):
     """In place of a report, where there is no answer to measure."""
 
     text: str
-    is_advice: bool = False
-    """It says how else the answer could be read, which in a single case may be chance."""
+    advised: Options | None = None
+    """The options that it advises, under which the answer is right."""
     diagnoses: tuple[Diagnosis, ...] = ()
     value_error = q_error = policy_loss = None
 
@@ -65,9 +67,19 @@ class Finding(NamedTuple):
     def symptom(self) -> tuple[Kind, str]:
         return self.kind, self.reply.error
 
+    @property
+    def advised(self) -> Options | None:
+        return self.report.advised if isinstance(self.report, Incident) else None
 
-def findings(problem: Problem, reply: Reply, options: Options) -> Iterator[Finding]:
+
+def findings(
+    problem: Problem, reply: Reply, options: Options, advised: Options | None = None
+) -> Iterator[Finding]:
+    """An answer that is right only under the `advised` options is reported as that advice."""
     for kind, report in _faults(problem, reply, options):
+        if advised and kind in OF_THE_ANSWER and _is_right(problem, reply, advised):
+            advice = f"The answer is right as returns={advised.returns!r}. Pass that."
+            kind, report = "malformed", Incident(advice, advised)
         yield Finding(problem, reply, kind, Incident(report) if isinstance(report, str) else report)
 
 
@@ -94,14 +106,16 @@ def _faults(
             yield "malformed", str(error)
             return
         report = _report(problem, parts, options)
-        if _passes(report, problem, parts, options):
-            return
-        flaws = {flaw.kind for flaw in report.flaws}
-        if flaws - {"number"} and (order := _better_order(problem, parts, options)):
-            advice = f"The answer is right as returns={order!r}. Pass that."
-            yield "malformed", Incident(advice, is_advice=True)
-        else:
-            yield "malformed" if "shape" in flaws else "wrong", report
+        if not _passes(report, problem, parts, options):
+            yield "malformed" if "shape" in _flaws(report) else "wrong", report
+
+
+def _flaws(report: Report | Incident) -> set[str]:
+    return {flaw.kind for flaw in report.flaws} if isinstance(report, Report) else set()
+
+
+def _is_right(problem: Problem, reply: Reply, options: Options) -> bool:
+    return all(kind == "mutated" for kind, _ in _faults(problem, reply, options))
 
 
 def _passes(report: Report, problem: Problem, parts: dict[str, Any], options: Options) -> bool:
@@ -212,10 +226,28 @@ def _is_several(answer: Any, options: Options) -> bool:
     return len(answer) > 1 and not all(isinstance(item, Number | str) for item in answer)
 
 
-def _better_order(problem: Problem, parts: dict[str, Any], options: Options) -> str | None:
-    """Another `returns` under which this very answer passes."""
-    for names in permutations(options.possible_parts, len(parts)):
-        if _report(problem, dict(zip(names, parts.values(), strict=True)), options).ok:
-            renamed = dict(zip(parts, names, strict=True))
-            return ",".join(renamed.get(name, IGNORED) for name in options.parts)
-    return None
+def better_reading(
+    replies: dict[Problem, Reply], found: Sequence[Finding], options: Options
+) -> Options | None:
+    """With the `returns` under which the most answers are right, if most are and more than now.
+
+    A single answer can fit by chance: with one action in each state, Q is a bias.
+    """
+    misfits = [finding for finding in found if _flaws(finding.report) - {"number"}]
+    sample = misfits[:: 1 + len(misfits) // _SAMPLED]
+    answered = [(p, reply) for p, reply in replies.items() if reply.status == "returned"]
+    right_now = len(answered) - sum(finding.kind in OF_THE_ANSWER for finding in found)
+    best, most = None, max(right_now, len(answered) // 2)
+    for other in _readings(options):
+        if any(_is_right(finding.problem, finding.reply, other) for finding in sample):
+            right = sum(_is_right(problem, reply, other) for problem, reply in answered)
+            if right > most:
+                best, most = other, right
+    return best
+
+
+def _readings(options: Options) -> Iterator[Options]:
+    named = [name for name in options.parts if name != IGNORED]
+    for names in permutations(options.possible_parts, len(named)):
+        renamed = dict(zip(named, names, strict=True))
+        yield replace(options, returns=",".join(renamed.get(x, IGNORED) for x in options.parts))

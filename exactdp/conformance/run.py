@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from exactdp.conformance.command import Command
 from exactdp.conformance.grouping import Group, grouped
-from exactdp.conformance.judging import findings
+from exactdp.conformance.judging import Finding, better_reading, findings
 from exactdp.conformance.naming import name_of
 from exactdp.conformance.options import IGNORED, PARTS, Options
 from exactdp.conformance.pickling import Place
@@ -138,7 +138,7 @@ class Trial:
             (problem, reply or (first_reply if problem is self._first else None))
             for problem, reply in zip(problems, replies, strict=True)
         ]
-        judged = {p: list(findings(p, reply, self._options)) for p, reply in answered if reply}
+        judged = self._judged({problem: reply for problem, reply in answered if reply})
         passed = [problem for problem, found in judged.items() if not found]
         groups = grouped([finding for found in judged.values() for finding in found], passed)
         _log.info("Shrinking what failed")
@@ -165,6 +165,14 @@ class Trial:
             budget=self._options.budget,
             passed=tuple(p.case.name for p in passed if p.case.name not in failed),
         )
+
+    def _judged(self, replies: dict[Problem, Reply]) -> dict[Problem, list[Finding]]:
+        options = self._options
+        judged = {p: list(findings(p, reply, options)) for p, reply in replies.items()}
+        found = [finding for each in judged.values() for finding in each]
+        if advised := better_reading(replies, found, options):
+            return {p: list(findings(p, reply, options, advised)) for p, reply in replies.items()}
+        return judged
 
     def _first_call_failures(self, reply: Reply) -> Iterator[Failure]:
         """On a case that passes later. They are not shrunk: each try would take a new process."""

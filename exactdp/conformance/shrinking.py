@@ -50,8 +50,8 @@ def reproduce(runner: Runner, group: Group, predecessors: Sequence[Problem]) -> 
     most_losses = runner.losses + (_MOST_HANGS if found.kind == "hang" else MOST_LOSSES // 2)
 
     def again(problem: Problem, reply: Reply, causes: tuple[str, ...] = ()) -> Finding | None:
-        for finding in findings(problem, reply, options):
-            if finding.symptom == found.symptom:
+        for finding in findings(problem, reply, options, found.advised):
+            if finding.symptom == found.symptom and finding.advised is found.advised:
                 return (
                     finding if not causes or set(causes) <= explanations(finding).keys() else None
                 )

@@ -218,3 +218,22 @@ def test_a_stop_after_half_steps_is_allowed_for_and_a_looser_one_is_not(stop, ok
 def test_a_trapped_policy_is_told_under_which_policy_its_state_is_transient():
     mdp = MDP([[[(1, 0, 1)], [(1, 1, 0)]], [[(1, 1, 2)]]]).with_average()
     assert "transient under an optimal policy" in str(exactdp.verify(mdp, policy=[0, 0]))
+
+
+@pytest.mark.parametrize("returns", [None, "values,q"])
+def test_advice_on_returns_holds_beyond_the_smallest_model(returns):
+    def solver(P, R):
+        return DAMPED(P, R)[::2]
+
+    options = {**AVERAGE, **SMALL, "skip": ["mixing-0.001", "far-sighted"]}
+    [failure] = exactdp.check(solver, **options | {"returns": returns}).failures
+    assert "right as returns='values,bias'" in str(failure)
+
+
+def test_no_advice_on_returns_comes_from_models_that_fit_by_chance():
+    def solver(P, R):
+        gain, _, bias = DAMPED(P, R)
+        return gain, bias if R.shape[1] == 1 else bias[1:]
+
+    result = exactdp.check(solver, **AVERAGE | SMALL | {"returns": None})
+    assert not result.ok and "right as" not in str(result)
