@@ -33,10 +33,12 @@ _STATE = (
     r'(?P<labels>(?:\s*"[^"]*"|\s+[^\s"\[{][^\s"]*)*)'
 )
 _ACTION = rf"action\s+(?P<name>[^\s\[]\S*){_REWARDS}"
+_EMPTY = "// Labels of no state:"
+"""DRN names a label only at its states. Storm skips this comment."""
 _LABEL = re.compile(r'"([^"]*)"|([^\s"]+)')
 
 _HEADING = """// Written by exactdp
-@type: MDP
+{empty}@type: MDP
 @value_type: rational
 @parameters
 
@@ -53,6 +55,8 @@ reward
 def read_drn(path: Path) -> Draft:
     text = read_text(path, comment="//")
     lines = Field.lines(text)
+    notes = lines[:2][lines[:2].starts(_EMPTY)]
+    declared = notes.at(0).removeprefix(_EMPTY).split() if len(notes) else []
     lines = lines[~lines.starts("//")]
     at_signs = np.flatnonzero(lines.starts("@"))
     if not len(start := at_signs[lines[at_signs].matches("@model")]):
@@ -96,7 +100,7 @@ def read_drn(path: Path) -> Draft:
         target.indices("a state", size),
         heading.numbers(probability),
     )
-    marked = marked_states(np.arange(size), marks, _labels_in, ())
+    marked = marked_states(np.arange(size), marks, _labels_in, declared)
     draft = with_endings(
         transitions, rewards, marked, lambda name: owner[names.matches(name)[choice_text]]
     )
@@ -194,7 +198,9 @@ def write_drn(mdp: MDP, path: Path) -> None:
     commented = () if mdp.states == range(len(mdp.states)) else mdp.states
 
     def pieces() -> Iterator[str]:
-        yield _HEADING.format(states=len(model.choices) - 1, choices=len(rewards))
+        empty = "".join(f" {name}" for name, states in model.labels.items() if not states.any())
+        note = empty and f"{_EMPTY}{empty}\n"
+        yield _HEADING.format(empty=note, states=len(model.choices) - 1, choices=len(rewards))
         for s, (first, last) in enumerate(pairwise(model.choices.tolist())):
             labels = "".join(f" {name}" for name, states in model.labels.items() if states[s])
             yield f"state {s} [0]{labels}\n"
