@@ -33,7 +33,7 @@ except ImportError:
         "exactdp's extra `storm`."
     ) from None
 
-from exactdp.formats.queries import read_query
+from exactdp.formats.queries import bracketed, read_query, with_one_property
 
 _GOAL, _SAFE = "__goal__", "__safe__"
 _COUNTING_STEPS = re.compile(r"\s*T(?=(min|max)?\s*=\s*\?\s*\[\s*(C|LRA|S)\b)")
@@ -68,6 +68,7 @@ def read_program(
         text = _COUNTING_STEPS.sub("R", str(query), 1) if counts_steps else query
         description, properties = _parse(path, constants, text)
         if not properties:
+            _require_distinct_rewards(description)
             options = stormpy.BuilderOptions().set_build_all_labels().set_build_all_reward_models()
             return _draft(_explore(description, options), ("states", "choices")), given
         asked = read_query(properties[0])
@@ -78,6 +79,8 @@ def read_program(
             )
         if counts_steps:
             asked = asked._replace(operator="T")
+        if asked.operator == "R":
+            _require_chosen_rewards(description, properties[0].get_raw_formula())
         options = stormpy.BuilderOptions([] if counts_steps else properties, description)
         model = _explore(description, options)
         if model.is_nondeterministic_model and not (asked.sense or given.sense):
@@ -97,7 +100,7 @@ def read_program(
     return draft, given._replace(
         discount=1 if given.discount is None else given.discount,
         until=goal,
-        reward=1 if asked.operator == "T" else None,
+        reward=asked.step if asked.operator == "T" else None,
         question=Question(asked.horizon, average=asked.average),
     )
 
@@ -111,6 +114,11 @@ def _calling_storm() -> Iterator[None]:
         yield
     except (RuntimeError, UnicodeDecodeError, stormpy.exceptions.StormError) as error:
         text = re.sub(r"^\w+Exception: ", "", getattr(error, "message", str(error))).rstrip()
+        if "bad_any_cast" in text:
+            text = (
+                "It has no exact mod or log in a reward, a probability or a step bound. Keep that "
+                "number in a variable, or write x - n*floor(x/n) for mod(x, n)."
+            )
         raise InputError(f"Storm cannot take it. {text}") from None
     finally:
         developer.set_log_level(level)
@@ -121,20 +129,21 @@ def _parse(path: Path, constants: Any, query: str | None) -> tuple[Any, list[Any
     if not isinstance(query, str | None):
         raise InputError(f"query is {shown(query)}. Give text, such as 'Pmax=? [F \"done\"]'.")
     if path.suffix.lower() == ".jani":
-        program, own = stormpy.parse_jani_model_from_string(read_text(path))
+        text = with_one_property(read_text(path), query)
+        program, properties = stormpy.parse_jani_model_from_string(text)
     else:
         with TemporaryDirectory() as folder:  # Storm takes only a file, and only plain UTF-8
             (plain := Path(folder, "model.prism")).write_text(read_text(path, "//"), "utf-8")
-            program, own = stormpy.parse_prism_program(plain, prism_compatibility=True), []
+            program, properties = stormpy.parse_prism_program(plain, prism_compatibility=True), []
     if (kind := program.model_type.name) not in ("MDP", "DTMC"):
         nature = ", with continuous time" * (kind in ("CTMC", "CTMDP", "MA", "PTA", "STA", "TA"))
         raise InputError(f"this model is a {kind}{nature}. exactdp takes an MDP or a DTMC.")
-    properties = [each for each in own if each.get_name() == query]
     if query is not None and not properties:
-        if own and "[" not in query:
-            names = listed((each.get_name() for each in own), 50)
-            raise InputError(f"there is no property {shown(query)}. Use one of {names}.")
-        properties = [stormpy.parse_property(query, program)]
+        try:
+            properties = [stormpy.parse_property(bracketed(query), program)]
+        except RuntimeError:
+            stormpy.parse_property(query, program)  # so that the error quotes what the user wrote
+            raise
     description = stormpy.io.SymbolicModelDescription(program)
     return stormpy.instantiate_constants(description, _definitions(program, constants), properties)  # type: ignore[no-any-return]
 
@@ -175,6 +184,31 @@ def _definitions(program: Any, constants: Any) -> str:
     return ",".join(f"{name}={text}" for name, text in texts.items())
 
 
+def _reward_names(description: Any) -> list[str]:
+    """Of a PRISM program. Storm would keep only one of those that have no name."""
+    if description.is_jani_model():
+        return []
+    return [each.name for each in description.as_prism_program().reward_models]
+
+
+def _require_distinct_rewards(description: Any) -> None:
+    if _reward_names(description).count("") > 1:
+        raise InputError('several reward structures have no name. Name them: rewards "cost" ...')
+
+
+def _require_chosen_rewards(description: Any, formula: Any) -> None:
+    if formula.has_reward_model_name() and formula.reward_name:
+        return
+    count = len(_reward_names(description))
+    if count == 0 and description.is_prism_program():
+        raise InputError("the query asks for rewards, but the model has none. Add some, or use T.")
+    if count > 1:
+        raise InputError(
+            f"the model has {count} reward structures, so the query must name one, as in "
+            'R{"cost"}min=? for `rewards "cost"`.'
+        )
+
+
 def _explore(description: Any, options: Any) -> Any:
     logging.getLogger("exactdp").info("Storm is building the states")
     options.set_build_state_valuations()
@@ -197,28 +231,31 @@ def _draft(model: Any, rewarded: tuple[str, ...], is_chosen: bool = False) -> Dr
     options = stormpy.io.UmbExportOptions()
     options.compression = stormpy.io.CompressionMode.NO_COMPRESSION
     options.value_type = stormpy.io.UmbExportValueType.DOUBLE
+    names = list(rewards)  # DRN parts the names by blanks, and one of JANI's may have some
     bare = stormpy.models.SparseModelComponents[stormpy.Rational](
-        model.transition_matrix, stormpy.models.StateLabeling(model.nr_states), rewards
+        model.transition_matrix,
+        stormpy.models.StateLabeling(model.nr_states),
+        {str(i): rewards[name] for i, name in enumerate(names)},
     )
     with TemporaryDirectory() as folder:
         stormpy.io.export_to_umb(model, umb := Path(folder, "model.umb"), options=options)
         stormpy.io.export_to_drn(type(model)(bare), drn := Path(folder, "model.drn"))
         archive, (probability, exact_rewards) = (
             UmbArchive(umb),
-            _numbers(drn.read_bytes().replace(b"\r", b""), rewarded),
+            _numbers(drn.read_bytes().replace(b"\r", b""), names, rewarded),
         )
     if is_chosen:
         exact_rewards = dict.fromkeys([DEFAULT_REWARD], *exact_rewards.values())
     return archive.draft(probability, exact_rewards)
 
 
-def _numbers(content: bytes, rewarded: tuple[str, ...]) -> tuple[Parsed, Rewards]:
+def _numbers(content: bytes, names: list[str], rewarded: tuple[str, ...]) -> tuple[Parsed, Rewards]:
     """The probabilities and the rewards in a DRN file that Storm has just written, without labels.
 
     A probability follows ` : ` and ends its line. Rewards are in brackets.
     """
     heading = content[: content.index(b"\n@model\n")]
-    names = heading.decode().partition("@reward_models\n")[2].partition("\n")[0].split(" ")[:-1]
+    order = heading.partition(b"@reward_models\n")[2].partition(b"\n")[0].split()
     body = np.frombuffer(content, np.uint8, offset=len(heading))
 
     def places(character: str) -> Indices:
@@ -237,4 +274,4 @@ def _numbers(content: bytes, rewarded: tuple[str, ...]) -> tuple[Parsed, Rewards
 
     newlines, colons = places("\n"), places(":")
     probability = read_numbers(between(colons + 2, newlines[newlines.searchsorted(colons)]))
-    return probability, {name: partial(reward, column) for column, name in enumerate(names)}
+    return probability, {names[int(i)]: partial(reward, column) for column, i in enumerate(order)}

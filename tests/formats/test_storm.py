@@ -2,6 +2,7 @@
 
 import io
 import json
+import random
 import sys
 import tarfile
 import warnings
@@ -155,6 +156,178 @@ def test_a_jani_property_is_found_by_name(file, counted, value):
         load(path, constants="p=1/3", query="prize")
 
 
+def value(path, query=None, **options):
+    mdp = load(path, query=query, **options)
+    return solve(mdp).value(*mdp.initial)
+
+
+HEADS = {"op": "Pmax", "exp": {"op": "U", "left": True, "right": "heads"}}
+
+
+def asking(*values, fun="values"):
+    """The coin at p = 1/3, with the properties p0, p1 and so on."""
+    asked = [{"op": "filter", "fun": fun, "states": {"op": "initial"}, "values": v} for v in values]
+    properties = [{"name": f"p{i}", "expression": each} for i, each in enumerate(asked)]
+    third = {"name": "p", "type": "real", "value": {"op": "/", "left": 1, "right": 3}}
+    return json.dumps(coin([]) | {"properties": properties, "constants": [third]})
+
+
+@pytest.mark.parametrize(
+    "bound, steps", [("floor(T/dt)", 20), ("T/dt/dt", 40), ("floor(0.3/0.1)", 3), ("dt^2*8", 2)]
+)
+def test_a_step_bound_may_have_fractions_in_it(file, bound, steps):
+    path = file(
+        "dtmc const double T = 10; const double dt = 0.5; module m x : bool;"
+        "[] true -> 0.5 : (x'=true) + 0.5 : true; endmodule rewards true : 1; endrewards"
+    )
+    assert value(path, f"R=? [C<={bound}]") == steps
+    assert value(path, f"P=? [F<={bound} x]") == 1 - F(1, 2**steps)
+
+
+def test_so_may_that_of_a_jani_property(file):
+    four = {"op": "floor", "exp": {"op": "/", "left": 2, "right": 0.5}}
+    soon = HEADS | {"exp": HEADS["exp"] | {"step-bounds": {"upper": four}}}
+    cost = {"op": "Emin", "exp": "cost", "accumulate": ["steps"], "step-instant": four}
+    path = file(asking(soon, cost), "m.jani")
+    assert (value(path, "p0"), value(path, "p1")) == (1 - F(2, 3) ** 4, 3 * 4)
+
+
+FAN = """dtmc module m x : [0..4];
+  [] x=0 -> 1/15 : (x'=1) + 2/15 : (x'=2) + 4/15 : (x'=3) + 8/15 : (x'=4);
+endmodule
+formula high = x>2;
+label "odd" = x=1 | x=3;
+"""
+ATOMS = {
+    "x=1": {1},
+    "x != 2": {0, 1, 3, 4},
+    "0-x < -1": {2, 3, 4},
+    "min(x, 3)=3": {3, 4},
+    "(x+1)*2>=8": {3, 4},
+    "high": {3, 4},
+    '"odd"': {1, 3},
+    '"init"': {0},
+    "false": set(),
+}
+STATES = set(range(5))
+
+
+def condition(rng, depth):
+    """Text with the fewest brackets, how tightly it binds, and the states where it holds."""
+    if not depth or rng.random() < 0.2:
+        return (text := rng.choice(list(ATOMS))), 5, ATOMS[text]
+
+    def operand(least):
+        text, binding, states = condition(rng, depth - 1)
+        return text if binding >= least else f"({text})", states
+
+    binding = rng.randrange(5)
+    if binding == 4:
+        text, states = operand(4)
+        return f"!{text}", 4, STATES - states
+    (left, a), (right, b) = operand(max(binding, 2)), operand(max(binding, 2))
+    states = [a & b | STATES - a - b, STATES - a | b, a | b, a & b][binding]
+    return f"{left} {['<=>', '=>', '|', '&'][binding]} {right}", max(binding, 1), states
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_connectives_bind_as_in_prism(file, seed):
+    rng = random.Random(seed)
+    (left, _, safe), (right, _, goal) = condition(rng, 3), condition(rng, 3)
+    chance = 1 if 0 in goal else sum(F(2**x, 30) for x in goal)
+    assert value(file(FAN), f"P=? [{rng.choice(['F', 'F<=1+1'])} {right}]") == chance
+    query = f"P=? [{left} {rng.choice(['U', 'U<=(2)'])} {right}]"
+    assert value(file(FAN), query) == chance * (0 in safe | goal)
+
+
+@pytest.mark.parametrize(
+    "goal, fifteenths",
+    [
+        ("!x=1 & x=2", 2),
+        ('-x < -1 & "odd" | x=2', 6),
+        ('"odd" & x>1 | x=2', 6),
+        ('x=2 | x>1 & "odd"', 6),
+        ('!("odd" & x>0 => x=3)', 1),
+        ('"odd" & x>0 <=> x<3', 9),
+        ("!x<2 & x<4 ? x=3 : x=1", 5),
+    ],
+)
+def test_a_goal_needs_no_more_brackets_than_in_prism(file, goal, fifteenths):
+    assert value(file(FAN), f"P=? [F {goal}]") == F(fifteenths, 15)
+
+
+def test_the_name_of_a_jani_reward_may_have_blanks(file):
+    twice = {"op": "*", "left": 2, "right": "cost"}
+    model = json.loads(
+        asking({"op": "Emin", "exp": twice, "accumulate": ["steps"], "reach": "heads"})
+    )
+    assert value(file(json.dumps(model), "m.jani"), "p0") == 2 * 3 * 3
+    for name, amount in ("a b c", 2), ("z", 5):
+        model["variables"].append(model["variables"][1] | {"name": name})
+        model["automata"][0]["locations"][0]["transient-values"] += [{"ref": name, "value": amount}]
+    path = file(json.dumps(model), "m.jani")
+    assert [
+        value(path, reward=name, discount=0.5, sense="min") for name in ("a b c", "cost", "z")
+    ] == [4, 8, 10]
+
+
+@pytest.mark.parametrize(
+    "rewards, options, cause",
+    [
+        (["", ""], {"query": "R=? [F x=1]"}, "2 reward structures"),
+        (['"a"', ""], {"query": "R=? [F x=1]"}, "2 reward structures"),
+        (["", ""], {"discount": 0.5}, "have no name"),
+        ([], {"query": "R=? [F x=1]"}, "has none"),
+    ],
+)
+def test_the_rewards_are_not_guessed(file, rewards, options, cause):
+    with pytest.raises(ModelError, match=cause):
+        load(file(FAN + "".join(f"rewards {r} true : 1; endrewards " for r in rewards)), **options)
+
+
+def test_mod_in_a_reward_has_a_cure(file):
+    with pytest.raises(ModelError, match=r"write x - n\*floor"):
+        load(file(FAN + "rewards true : mod(x+5, 3); endrewards"), query="R=? [F x>0]")
+    assert (
+        value(file(FAN + "rewards true : x+5 - 3*floor((x+5)/3); endrewards"), "R=? [F x>0]") == 2
+    )
+
+
+@pytest.mark.parametrize("reward", [1, 2])
+def test_a_constant_reward_counts_on_steps_and_on_exits(file, reward):
+    asked = {"op": "Emin", "exp": reward, "accumulate": ["steps", "exit"], "reach": "heads"}
+    assert value(file(asking(asked), "m.jani"), "p0") == 3 * 2 * reward
+
+
+@pytest.mark.parametrize("fun", ["min", "max"])
+def test_a_jani_filter_may_take_the_best_initial_state(file, fun):
+    assert value(file(asking(HEADS, fun=fun), "m.jani"), "p0") == 1
+
+
+@pytest.mark.parametrize(
+    "asked, cause",
+    [
+        ({"op": "-", "left": 1, "right": HEADS}, "no filter of one"),
+        (
+            {"op": "Pmax", "exp": {"op": "F", "exp": {"op": "<", "left": HEADS, "right": HEADS}}},
+            "no filter of one",
+        ),
+        ({"op": "Emin", "exp": "cost", "reach": "heads"}, "accumulates nothing"),
+        ({"op": "Emin", "exp": "cost", "reach": "heads", "accumulate": ["time"]}, "nothing"),
+    ],
+)
+def test_a_bad_jani_property_is_refused_and_spoils_no_other(file, asked, cause):
+    path = file(asking(HEADS, asked), "m.jani")
+    assert (value(path, "p0"), value(path, discount=0.5, sense="min")) == (1, 8)
+    with pytest.raises(ModelError, match=cause):
+        load(path, query="p1")
+
+
+def test_a_long_decimal_in_jani_is_kept(file):
+    text = asking().replace('{"op": "/", "left": 1, "right": 3}', "0.12345678901234567890123")
+    assert value(file(text, "m.jani"), "Pmax=? [F<=1 heads]") == F("0.12345678901234567890123")
+
+
 @pytest.mark.parametrize(
     "options, cause",
     [
@@ -169,6 +342,7 @@ def test_a_jani_property_is_found_by_name(file, counted, value):
         ({"query": 'Pmax=? [F P>0.5 [F "top"]]'}, "another inside"),
         ({"query": 'Pmax=? [F G "top"]'}, "path formula"),
         ({"query": 'filter(max, Pmax=? [F "top"], x=1)'}, "filter"),
+        ({"query": 'Pmax=? [F "top" => tired => x=1]'}, "Add brackets"),
         ({"query": 'P=? [F "top"]'}, "min or max"),
         ({"query": 'Rmin=? [F "top"]'}, "reward"),
         ({"query": 'Pmax=? [F "tip"]'}, "tip"),
@@ -200,6 +374,13 @@ def test_a_bad_query_or_constant_is_refused_in_silence(file, capfd, options, cau
 def test_a_bad_model_is_refused(file, text, cause):
     with pytest.raises(ModelError, match=cause):
         load(file(text), query="P=? [F false]")
+
+
+def test_drn_keeps_a_label_that_no_state_has(file, tmp_path):
+    with warnings.catch_warnings(action="ignore", category=FormatNotice):
+        save(load(file(FAN), query="P=? [F x>4]"), path := tmp_path / "m.drn")
+    assert [value(path, reach=label) for label in ("target", "terminal")] == [0, 0]
+    assert stormpy.build_model_from_drn[stormpy.Rational](path).labeling.get_labels() == {"init"}
 
 
 def test_the_missing_extra_is_named(file, monkeypatch):
