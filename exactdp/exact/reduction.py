@@ -30,13 +30,14 @@ def as_fractions(numerators: list[int], denominators: list[int]) -> list[Fractio
         finite = as_fractions(numerators, [denominator or 1 for denominator in denominators])
         triples = zip(finite, numerators, denominators, strict=True)
         return [x if d else cast(Fraction, nearest_float(n, d)) for x, n, d in triples]
-    if denominators.count(longest := denominators[0]) < len(denominators):
+    is_one = denominators.count(longest := denominators[0]) == len(denominators)
+    if not is_one:
         longest = max(denominators)
     elif longest <= MEDIUM and (shared := math.gcd(longest, *numerators)) > 1:
         # Neighbours often have much of it in common, and what is left is quicker to reduce.
         numerators, longest = [n // shared for n in numerators], longest // shared
         denominators = [longest] * len(numerators)
-    if longest <= _QUICK_GCD:
+    if longest <= (_QUICK_GCD if is_one else MEDIUM):
         pairs = zip(map(int, numerators), map(int, denominators), strict=True)
         return [coprime(n // (divisor := math.gcd(n, d)), d // divisor) for n, d in pairs]
     common = lcm(*set(denominators))
