@@ -135,6 +135,8 @@ class Criterion(NamedTuple):
     takes_discount: Callable[[Fraction], bool] | None = None
     """The discounts that a case may be given in place of its own; None if it keeps that."""
     is_within_limits: Callable[[PlainModel, Options], bool] = lambda *_: True
+    around: Callable[[float, Options], list[Case]] = lambda *_: []
+    """Cases beyond a constant in the solver's code, in a magnitude that only this criterion has."""
     least_stop_error: int = 1
     """The error that a stop on a change of θ can leave in even the quickest model, in θ."""
 

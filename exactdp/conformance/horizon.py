@@ -24,6 +24,9 @@ from exactdp.solutions import Evaluation
 
 _HORIZONS = 2, 3, 4, 5, 7, 1, 3, 10
 _TERMINAL = range(-50, 51)
+_LONG = 270  # a solver that recurses on the time still has stack enough
+_LONGEST = 10_000
+_LONGEST_DISCOUNTED = 1100  # its exact values gain digits at each stage
 
 
 def _within(horizon: int, made: Case, *terminal: int) -> Case:
@@ -54,12 +57,23 @@ def _stages() -> Iterator[Case]:
     yield _within(
         6, case("late-prize", probes, 1, [[go(1)], [go(2)], [go(3)], [go(3)]]), 0, 0, 0, 8
     )
-    yield from map(_long, (30, 130, 270))
+    yield from map(_long, (30, 130, _LONG))
 
 
 def _long(horizon: int) -> Case:
     table = [[go(0, 1), go(1, 5 - horizon // 2)], [go(1, 2)] * 2]
     return _within(horizon, case(f"horizon-{horizon}", "a long horizon", 1, table), 1, -1)
+
+
+def _around(constant: float, options: Options) -> list[Case]:
+    """The rewards are small and of one sign, so that doubles suffice however many add up."""
+    longest = _LONGEST if 1 in (options.listed_discounts or [1]) else _LONGEST_DISCOUNTED
+    if constant % 1 or not _LONG <= constant <= longest:
+        return []
+    horizon, probes = int(constant) + 2, f"a long horizon, near {constant:g} in the solver's code"
+    table = [[go(0, "0.5"), go(1)], [go(1, "1.25")] * 2]
+    made = case(f"constant-horizon-{horizon}", probes, 1, table)
+    return [_within(horizon, made._replace(large=True))]
 
 
 def _cases(options: Options) -> list[Case]:
@@ -101,4 +115,5 @@ HORIZON = Criterion(
     least_gap=1e-9,
     parameters=_parameters,
     takes_discount=lambda discount: True,
+    around=_around,
 )

@@ -197,7 +197,7 @@ class CheckResult(Verdict):
         return "\n\n".join(sections + [self._left_out()] * bool(self.unfinished))
 
     def _left_out(self) -> str:
-        reason = "since they took too long or a worker had been lost before"
+        reason = "since they took too long or too much stack, or a worker had been lost before"
         if self.budget:
             reason = f"within the budget of {self.budget:g} s"
         count = counted(len(self.unfinished), "case")

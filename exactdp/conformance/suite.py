@@ -106,7 +106,8 @@ def _around(constant: float, options: Options) -> tuple[Problem, ...]:
     return tuple(
         problem
         for criterion in map(CRITERIA.__getitem__, options.criteria)
-        for problem in _admitted(_adapted(cases, criterion, options), criterion, options)
+        for own in [criterion.around(constant, options)]
+        for problem in _admitted([*_adapted(cases, criterion, options), *own], criterion, options)
     )
 
 

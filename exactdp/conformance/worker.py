@@ -221,6 +221,8 @@ class Runner:
             return None
         limit = min(self.short_timeout if self._has_hung else timeout, left)
         reply = self.call(arguments, min(limit, FOR_A_LARGE_CASE) if is_large else limit)
+        if is_large and reply.error.startswith("RecursionError"):  # Python's limit, not a fault
+            return None
         if reply.status != "hung":
             return reply
         self._skips_large |= is_large

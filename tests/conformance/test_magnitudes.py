@@ -8,10 +8,12 @@ import pytest
 
 import exactdp
 from exactdp.conformance.constants import constants_of
+from tests.criterion_solvers import backward_induction
 from tests.faulty_solvers import as_arrays, improve
 
 pytestmark = pytest.mark.usefixtures("as_a_script")
 QUICK = {"examples": 0, "discounts": [0.5, 0.99], "shrink": False}
+HORIZON = {"criterion": "horizon", "returns": "values", "max_states": 2, "examples": 0}
 LIMIT = 77
 
 
@@ -81,3 +83,23 @@ def test_constants_are_found_wherever_code_keeps_them():
     held = 16
     found = constants_of(partial(Solver().run, rounds=17))
     assert set(found) == {11.5, 12, 13e-3, 14, 15, 16, 17, LIMIT}
+
+
+@pytest.mark.parametrize("cap", [300, 1200])
+def test_a_cap_on_the_horizon_is_probed(cap):
+    def solver(P, discount, horizon):
+        return backward_induction(P, discount, min(horizon, cap))[0][0]
+
+    [failure] = exactdp.check(solver, **HORIZON).failures
+    assert failure.cases == (f"constant-horizon-{cap + 2}",)
+
+
+def test_a_solver_that_recurses_too_deep_for_a_probe_passes_and_is_told():
+    def solver(P, discount, horizon, unused=2000):
+        if not horizon:
+            return np.zeros(len(P))
+        T, R = as_arrays(P)
+        return (R + discount * T @ solver(P, discount, horizon - 1)).max(axis=1)
+
+    result = exactdp.check(solver, **HORIZON)
+    assert result.ok and result.unfinished == ("constant-horizon-2002",)
