@@ -26,6 +26,8 @@ _TOKEN = re.compile(r'//.*|"[^"]*"|[\d.]+(?:[eE][-+]?\d+)?|\w+|<=>|=[>?]|[<>!]=|
 _CLOSING = {"(": ")", "[": "]", "{": "}"}
 _FUNCTIONS = "min", "max", "floor", "ceil", "round", "pow", "mod", "log", "func"
 _CONNECTIVES = (",",), ("?", ":"), ("=>",), ("<=>",), ("|",), ("&",)  # the loosest first
+_MODULO = re.compile(r"\(\((.+?) >= 0\) \? (\(\1 % (.+?)\)) : \(\2 \+ \3\)\)")
+"""What Storm's parser makes of mod, and would expand once more."""
 _JANI_OPERATORS = "Pmin", "Pmax", "Emin", "Emax", "Smin", "Smax"
 _JANI_PATHS = "U", "W", "R", "F", "G"
 
@@ -143,9 +145,11 @@ def _has_operator(part: Any) -> bool:
     return isinstance(part, list) and any(map(_has_operator, part))
 
 
-def unambiguous(printed: str) -> str:
+def unambiguous(printed: str, literal: str = r"(\1.0/\2.0)") -> str:
     """Storm's text for an expression, in which `10 / 1/2` stands for 20, fit to be parsed."""
-    return re.sub(r"\d+/\d+", r"(\g<0>)", printed)
+    while (shorter := _MODULO.sub(r"\2", printed)) != printed:
+        printed = shorter
+    return re.sub(r"(\d+)/(\d+)", literal, printed)
 
 
 def reparsed(printed: str, context: Any = None) -> Any:

@@ -34,6 +34,7 @@ except ImportError:
     ) from None
 
 from exactdp.formats.queries import bracketed, read_query, with_one_property
+from exactdp.formats.rounding import require_no_rounding
 
 _GOAL, _SAFE = "__goal__", "__safe__"
 _COUNTING_STEPS = re.compile(r"\s*T(?=(min|max)?\s*=\s*\?\s*\[\s*(C|LRA|S)\b)")
@@ -70,7 +71,7 @@ def read_program(
         if not properties:
             _require_distinct_rewards(description)
             options = stormpy.BuilderOptions().set_build_all_labels().set_build_all_reward_models()
-            return _draft(_explore(description, options), ("states", "choices")), given
+            return _draft(_explore(description, options, None), ("states", "choices")), given
         asked = read_query(properties[0])
         if asked.sense and given.sense not in (None, asked.sense):
             raise InputError(
@@ -82,7 +83,7 @@ def read_program(
         if asked.operator == "R":
             _require_chosen_rewards(description, properties[0].get_raw_formula())
         options = stormpy.BuilderOptions([] if counts_steps else properties, description)
-        model = _explore(description, options)
+        model = _explore(description, options, query)
         if model.is_nondeterministic_model and not (asked.sense or given.sense):
             raise InputError(
                 f"the model has choices, so the query needs min or max: {asked.operator}max=?."
@@ -209,12 +210,16 @@ def _require_chosen_rewards(description: Any, formula: Any) -> None:
         )
 
 
-def _explore(description: Any, options: Any) -> Any:
+def _explore(description: Any, options: Any, query: str | None) -> Any:
     logging.getLogger("exactdp").info("Storm is building the states")
     options.set_build_state_valuations()
     options.set_build_choice_labels()
     options.set_exploration_checks()  # or a variable that leaves its range would wrap around
-    return stormpy.build_model[stormpy.Rational](description, options=options)
+    model = stormpy.build_model[stormpy.Rational](description, options=options)
+    is_jani = description.is_jani_model()
+    program = description.as_jani_model() if is_jani else description.as_prism_program()
+    require_no_rounding(program, model, query)
+    return model
 
 
 def _draft(model: Any, rewarded: tuple[str, ...], is_chosen: bool = False) -> Draft:

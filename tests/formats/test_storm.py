@@ -173,7 +173,14 @@ def asking(*values, fun="values"):
 
 
 @pytest.mark.parametrize(
-    "bound, steps", [("floor(T/dt)", 20), ("T/dt/dt", 40), ("floor(0.3/0.1)", 3), ("dt^2*8", 2)]
+    "bound, steps",
+    [
+        ("floor(T/dt)", 20),
+        ("T/dt/dt", 40),
+        ("floor(0.3/0.1)", 3),
+        ("dt^2*8", 2),
+        ("3e-30/1e-30", 3),
+    ],
 )
 def test_a_step_bound_may_have_fractions_in_it(file, bound, steps):
     path = file(
@@ -374,6 +381,55 @@ def test_a_bad_query_or_constant_is_refused_in_silence(file, capfd, options, cau
 def test_a_bad_model_is_refused(file, text, cause):
     with pytest.raises(ModelError, match=cause):
         load(file(text), query="P=? [F false]")
+
+
+def counter(guard="true", update="0", rest=""):
+    return (
+        "dtmc module m x : [-1..100] init -1; y : [-9..99] init 0;"
+        f"[] x<100 & {guard} -> (x'=x+1) & (y'={update}); endmodule {rest}"
+    )
+
+
+@pytest.mark.parametrize(
+    "text, query, place",
+    [
+        (counter(guard="x*0.1 <= 0.3"), "P=? [F x=4]", "x=3"),
+        (counter(update="floor((x+1)*0.29)"), "P=? [F y=29]", "x=99"),
+        (counter(update="floor(0.01*(x+1))"), "P=? [F y=1]", "x=99"),
+        (counter(), "P=? [F x*x/0.1 = 24010.0]", "x=49"),
+        (counter(guard="x+100 != 109.0"), "P=? [F x=10]", "x=9"),
+        (counter(rest="const double T = 109.0;"), "P=? [F x+100 = T]", "x=9"),
+        (counter(), "P=? [F floor(x*29/100) = 29]", "x=100"),
+        (counter(update="floor(mod(x, 101)*0.29)"), "P=? [F y=29]", "x=-1"),
+        (counter(rest='label "a" = x*0.1 = 0.3;'), 'P=? [F "a"]', "x=3"),
+        (counter(rest="rewards x*0.1 = 0.3 : 1; endrewards"), "R=? [F x=9]", "x=3"),
+        (counter(), 'P=? [F !"init" & x*0.1 = 0.3]', "x=3"),
+    ],
+)
+def test_what_storm_gets_wrong_in_doubles_is_refused(file, text, query, place):
+    jani = str(stormpy.parse_prism_program(file(text)).to_jani())
+    for path in [file(text)] + [file(jani, "m.jani")] * ("mod(" not in text and query[0] == "P"):
+        with pytest.raises(ModelError, match=f"in doubles, and gets it wrong at {place}\\. Scale"):
+            load(path, query=query)
+
+
+@pytest.mark.parametrize(
+    "update, goal",
+    [
+        ("floor((29*(x+1) + 0.5)/100)", "y=29"),
+        ("floor((x+1)*29/100)", "y=29"),
+        ("floor((x+1)/49)", "y=2 & x=98"),
+        ("0", "x*0.25 = 0.75"),
+        ("min(1, 1/x) = 1 ? 1 : 0", "x=1 & y=1"),  # 1/0 is infinite, as in PRISM
+    ],
+)
+def test_what_it_gets_right_is_taken(file, update, goal):
+    assert value(file(counter(update=update)), f"P=? [F {goal}]") == 1
+
+
+def test_a_definition_that_storm_simplifies_exactly_is_taken(file):
+    path = file(counter(update="K", rest="const double T; const int K = floor(T/0.1);"))
+    assert value(path, "P=? [F y=3]", constants="T=0.3") == 1
 
 
 def test_drn_keeps_a_label_that_no_state_has(file, tmp_path):

@@ -1,0 +1,118 @@
+"""Storm decides comparisons, floor and ceil in doubles. This finds where that changed a model."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from fractions import Fraction
+from itertools import filterfalse
+from math import ceil, floor, isclose, isfinite
+from operator import eq, ge, gt, le, lt, ne
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import stormpy
+
+from exactdp.errors import InputError
+from exactdp.formats.queries import reparsed, unambiguous
+
+_MARK = re.compile(r"(?:floor|ceil)?\(|\)|(?<!') (?:[<>!]?=|[<>]) ")
+_ONE_DIVISION = re.compile(r"\w*\(\(\w+ / \w+\)(?: [<>!=]+ \w+)?\)")
+"""Common, and safe: a quotient of integers is rounded correctly, so a whole one is exact."""
+_EXACTLY: dict[str, Any] = {"FLOOR": floor, "CEIL": ceil, "EQUAL": eq, "NOT_EQUAL": ne}
+_EXACTLY |= {"LESS": lt, "LESS_OR_EQUAL": le, "GREATER": gt, "GREATER_OR_EQUAL": ge}
+
+
+def require_no_rounding(program: Any, model: Any, query: str | None) -> None:
+    """Compares Storm's result with the exact one wherever it is a close call in a built state."""
+    printed = "\n".join([str(program), *model.labeling.get_labels()])  # the query's are labels
+    if wholes := "|".join(_whole_decimals(program, query)):
+        printed = re.sub(rf"(?<![\w/])(?:{wholes})(?![\w/])", r"\g<0>/1", printed)
+    # A definition counts only where it is used, and there Storm may have simplified it exactly.
+    lines = {line for line in printed.splitlines() if not line.startswith(("const ", "formula "))}
+    texts = {text for line in lines if "/" in line for text in _decisions(line)}
+    for text in sorted(filterfalse(_ONE_DIVISION.fullmatch, texts)):
+        try:
+            decision = reparsed(text, program)
+            variables = sorted(decision.get_variables(), key=lambda each: each.name)
+            rows = set(zip(*map(model.state_valuations.get_values_states, variables), strict=True))
+        except RuntimeError:  # JANI has more: arrays, transient variables, any text as a name
+            continue
+        exact, manager = {}, decision.manager
+        for row in sorted(rows) or [()]:
+            literals = [(manager.boolean if type(n) is bool else manager.integer)(n) for n in row]
+            with suppress(ArithmeticError, RuntimeError, ValueError):  # it has no rational value
+                case = decision.substitute(dict(zip(variables, literals, strict=True)))
+                left, *right = (each.evaluate_as_double() for each in _operands(case))
+                is_close = isclose(left, *right or [round(left)], rel_tol=1e-6, abs_tol=1e-6)
+                if is_close and _is_defined(case):
+                    sides = (each.simplify().evaluate_as_rational() for each in _operands(case))
+                    exact[row] = _EXACTLY[case.operator.name](*map(Fraction, map(str, sides)))
+        if exact:
+            _require_agreement(text, [each.name for each in variables], exact)
+
+
+def _whole_decimals(program: Any, query: str | None) -> set[str]:
+    """Storm misreads some from 109.0 up, and only its JANI tells them from integers."""
+    with suppress(RuntimeError):
+        program = program.to_jani() if isinstance(program, stormpy.io.PrismProgram) else program
+    text = re.sub(r'\.0,\s*"op": "/",\s*"right": \d+\.0', "", f"{program} {query}")  # 1.0/200.0
+    return set(re.findall(r"\b(\d{3,})\.0+\b", text))
+
+
+def _decisions(line: str) -> Iterator[str]:
+    """Those with a fraction in them. Storm prints each operation in its own brackets."""
+    opened: list[tuple[int, bool]] = []
+    for mark in _MARK.finditer(line):
+        if mark[0].endswith("("):
+            opened.append((mark.start(), mark[0] != "("))
+        elif opened:
+            start, decides = opened.pop()
+            if mark[0] != ")":
+                opened.append((start, True))
+            elif decides and "/" in line[start : mark.end()]:
+                yield line[start : mark.end()]
+
+
+def _operands(case: Any) -> list[Any]:
+    return [case.get_operand(i) for i in range(case.arity)] if case.is_function_application else []
+
+
+def _is_defined(case: Any) -> bool:
+    """In rationals, Storm would end the process on a division by 0."""
+    is_finite = case.has_boolean_type() or isfinite(case.evaluate_as_double())
+    return is_finite and all(map(_is_defined, _operands(case)))
+
+
+def _require_agreement(text: str, names: list[str], exact: dict[tuple[int, ...], int]) -> None:
+    """Storm's builder regroups arithmetic, so it is asked itself, with one state per case."""
+    rows = [(*row, result, True) for row, result in exact.items()]
+    columns = [*names, "exact__", "set__"]
+    variables = "".join(
+        f"{name} : {'bool' if type(own[0]) is bool else f'[{min(own)}..{max(own) + 1}]'};"
+        for name, own in zip(columns, zip(*rows, strict=True), strict=True)
+    )
+    states = [
+        [f"{name}'={str(n).lower()}" for name, n in zip(columns, row, strict=True)] for row in rows
+    ]
+    branches = "+".join(f"1 : ({')&('.join(state)})" for state in states)
+    # Storm rounds the number 3/10 otherwise than the quotient, and only a constant can give it one.
+    numbers = {f"q{a}_{b}__": f"{a}/{b}" for a, b in re.findall(r"(\d+)/(\d+)", text)}
+    constants = "".join(f"const double {name};" for name in numbers)
+    asked = unambiguous(text, r"q\1_\2__")
+    with TemporaryDirectory() as folder:
+        (path := Path(folder, "cases.prism")).write_text(
+            f"dtmc {constants} module cases__ {variables} [] !set__ -> {branches}; endmodule "
+            f'label "wrong" = set__ & {asked} != exact__;',
+            "utf-8",
+        )
+        program = stormpy.parse_prism_program(path, simplify=False)
+    given = ",".join(map("=".join, numbers.items()))
+    chain = stormpy.build_model(stormpy.instantiate_constants(program, given)[0])
+    for state in chain.labeling.get_states("wrong"):
+        place = ", ".join(states[state - 1][:-2]).replace("'", "")
+        raise InputError(
+            f"Storm computes {text} in doubles, and gets it wrong{place and f' at {place}'}. Scale "
+            "to integers: 10*x <= 3 for x <= 0.3, or floor((29*x + 0.5)/100) for floor(0.29*x). "
+            "Make a whole constant an int."
+        )
