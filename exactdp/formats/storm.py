@@ -34,7 +34,7 @@ except ImportError:
     ) from None
 
 from exactdp.formats.queries import bracketed, read_query, with_one_property
-from exactdp.formats.rounding import require_no_rounding
+from exactdp.formats.storm_checks import require_no_paid_deadlock, require_no_rounding
 
 _GOAL, _SAFE = "__goal__", "__safe__"
 _COUNTING_STEPS = re.compile(r"\s*T(?=(min|max)?\s*=\s*\?\s*\[\s*(C|LRA|S)\b)")
@@ -71,7 +71,15 @@ def read_program(
         if not properties:
             _require_distinct_rewards(description)
             options = stormpy.BuilderOptions().set_build_all_labels().set_build_all_reward_models()
-            return _draft(_explore(description, options, None), ("states", "choices")), given
+            model = _explore(description, options, None)
+            is_endless = given.question.target is None and given.until is None
+            if (
+                is_endless
+                and description.is_prism_program()
+                and isinstance(given.reward, str | None)
+            ):
+                require_no_paid_deadlock(description.as_prism_program(), model, given.reward)
+            return _draft(model, ("states", "choices")), given
         asked = read_query(properties[0])
         if asked.sense and given.sense not in (None, asked.sense):
             raise InputError(
@@ -84,6 +92,8 @@ def read_program(
             _require_chosen_rewards(description, properties[0].get_raw_formula())
         options = stormpy.BuilderOptions([] if counts_steps else properties, description)
         model = _explore(description, options, query)
+        if asked.operator == "R" and asked.goal is None and description.is_prism_program():
+            require_no_paid_deadlock(description.as_prism_program(), model, None)
         if model.is_nondeterministic_model and not (asked.sense or given.sense):
             raise InputError(
                 f"the model has choices, so the query needs min or max: {asked.operator}max=?."

@@ -515,3 +515,38 @@ def test_a_umb_that_is_cut_short_is_refused(umb):
     umb.write_bytes(umb.read_bytes()[:300])
     with pytest.raises(ModelError, match="no whole tar"):
         load(umb, discount=1)
+
+
+STUCK = """dtmc
+const int K = 1;
+module m x : [0..2]; [] x = 0 -> (x'=1); endmodule
+rewards "start" x = 0 : 3; [] true : 1; x > 0 : (x = K ? 0 : 5); endrewards
+rewards "rest" x = K : 1/2; endrewards
+rewards "ever" true : 1; endrewards
+"""
+
+
+@pytest.mark.parametrize(
+    "asked",
+    [
+        {"query": 'R{"rest"}=? [C<=5]'},
+        {"query": 'R{"ever"}=? [LRA]'},
+        {"reward": "rest", "discount": 0.5},
+    ],
+)
+def test_a_reward_in_a_deadlock_is_refused_since_the_checkers_differ(file, asked):
+    with pytest.raises(ModelError, match="PRISM pays for ever"):
+        load(file(STUCK), **asked)
+
+
+@pytest.mark.parametrize(
+    ("asked", "value"),
+    [
+        ({"query": 'R{"start"}=? [C<=5]'}, 4),
+        ({"query": 'R{"ever"}=? [F x=1]'}, 1),
+        ({"reward": "start", "discount": 0.5}, 4),
+        ({"reach": "deadlock"}, 1),
+    ],
+)
+def test_a_deadlock_whose_reward_does_not_count_is_taken(file, asked, value):
+    assert solve(load(file(STUCK), **asked)).values[0] == value

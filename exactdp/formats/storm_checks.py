@@ -1,4 +1,7 @@
-"""Storm decides comparisons, floor and ceil in doubles. This finds where that changed a model."""
+"""Where the model that Storm has built is not the one that the file describes.
+
+It decides comparisons, floor and ceil in doubles, and pays no reward in a deadlock.
+"""
 
 import re
 from collections.abc import Iterator
@@ -19,6 +22,8 @@ from exactdp.formats.queries import reparsed, unambiguous
 _MARK = re.compile(r"(?:floor|ceil)?\(|\)|(?<!') (?:[<>!]?=|[<>]) ")
 _ONE_DIVISION = re.compile(r"\w*\(\(\w+ / \w+\)(?: [<>!=]+ \w+)?\)")
 """Common, and safe: a quotient of integers is rounded correctly, so a whole one is exact."""
+_REWARDS = re.compile(r'^rewards *(?:"(.*?)")?\n(.*?)^endrewards', re.MULTILINE | re.DOTALL)
+_STATE_REWARD = re.compile(r"^\t([^\[].*?)(?<! ): (.*);$", re.MULTILINE)
 _EXACTLY: dict[str, Any] = {"FLOOR": floor, "CEIL": ceil, "EQUAL": eq, "NOT_EQUAL": ne}
 _EXACTLY |= {"LESS": lt, "LESS_OR_EQUAL": le, "GREATER": gt, "GREATER_OR_EQUAL": ge}
 
@@ -38,11 +43,10 @@ def require_no_rounding(program: Any, model: Any, query: str | None) -> None:
             rows = set(zip(*map(model.state_valuations.get_values_states, variables), strict=True))
         except RuntimeError:  # JANI has more: arrays, transient variables, any text as a name
             continue
-        exact, manager = {}, decision.manager
+        exact = {}
         for row in sorted(rows) or [()]:
-            literals = [(manager.boolean if type(n) is bool else manager.integer)(n) for n in row]
             with suppress(ArithmeticError, RuntimeError, ValueError):  # it has no rational value
-                case = decision.substitute(dict(zip(variables, literals, strict=True)))
+                case = _at(decision, variables, row)
                 left, *right = (each.evaluate_as_double() for each in _operands(case))
                 is_close = isclose(left, *right or [round(left)], rel_tol=1e-6, abs_tol=1e-6)
                 if is_close and _is_defined(case):
@@ -50,6 +54,12 @@ def require_no_rounding(program: Any, model: Any, query: str | None) -> None:
                     exact[row] = _EXACTLY[case.operator.name](*map(Fraction, map(str, sides)))
         if exact:
             _require_agreement(text, [each.name for each in variables], exact)
+
+
+def _at(expression: Any, variables: list[Any], row: tuple[int, ...]) -> Any:
+    manager = expression.manager
+    literals = [(manager.boolean if type(n) is bool else manager.integer)(n) for n in row]
+    return expression.substitute(dict(zip(variables, literals, strict=True)))
 
 
 def _whole_decimals(program: Any, query: str | None) -> set[str]:
@@ -116,3 +126,22 @@ def _require_agreement(text: str, names: list[str], exact: dict[tuple[int, ...],
             "to integers: 10*x <= 3 for x <= 0.3, or floor((29*x + 0.5)/100) for floor(0.29*x). "
             "Make a whole constant an int."
         )
+
+
+def require_no_paid_deadlock(program: Any, model: Any, only: str | None) -> None:
+    """PRISM pays a deadlock its state reward at every step. `only` may name the rewards in use."""
+    if not (stuck := list(model.labeling.get_states("deadlock"))):
+        return
+    for name, items in _REWARDS.findall(str(program)):
+        is_used = name in model.reward_models and only in (None, name)
+        for guard, amount in _STATE_REWARD.findall(items) if is_used else ():
+            pays = reparsed(f"(({guard}) & (({amount}) != 0))", program)
+            variables = sorted(pays.get_variables(), key=lambda each: each.name)
+            columns = map(model.state_valuations.get_values_states, variables)
+            rows = set(zip(*([column[s] for s in stuck] for column in columns), strict=True))
+            if any(_at(pays, variables, row).evaluate_as_bool() for row in rows or [()]):
+                raise InputError(
+                    f"a state without a command has the reward `{guard} : {amount}`, which PRISM "
+                    "pays for ever and Storm never. Add a loop there, as in `[] x=1 -> true;`, or "
+                    "leave the state out of the reward."
+                )
