@@ -17,15 +17,18 @@ from exactdp.criteria.vectors import Certified, as_vector, own_work, rounded_out
 from exactdp.exact import integers
 from exactdp.exact.vector import Rationals
 from exactdp.kernel import horizon
+from exactdp.kernel.distance import Near, is_paid
 from exactdp.kernel.limbs import LimbVector
 from exactdp.kernel.values import Vector, q_values
 from exactdp.model.data import Policy
 from exactdp.model.rows import SMALL, Rows
+from exactdp.oracle import graph, loops
 from exactdp.oracle.horizon import exact_stages, is_short, rounded_stages
 from exactdp.oracle.horizon_limbs import in_limbs, limb_stages
 from exactdp.oracle.iteration import own_fault
 
 _KEPT = 50_000  # values of all stages together, up to which none is worked out twice
+_NEAR = 0.75  # of the states, up to which it pays to leave out the others
 _SHORT = 400  # bits, up to which cutting an integer into limbs pays
 
 
@@ -36,8 +39,38 @@ class Horizon(Criterion):
         self.policy = None if isinstance(policy, Sequence) else policy
 
     def solve(self) -> Answer:
-        stages = Stages(self)
+        if near := self._near():
+            part = Horizon(near.data, size_limit=self.size_limit)
+            stages = Stages(part, partial(self._widened, near))
+        else:
+            stages = Stages(self, self.answer)
         return replace(stages[0], stages=stages)
+
+    def _near(self) -> Near | None:
+        """The states that may be paid in time, if the model is large and many others are not."""
+        model, o = self.model, self.model.outcomes
+        if self.policies or not loops.compiling_pays(len(o.weight) * (self.length // 20)):
+            return None
+        if not 0 < (paid := is_paid(model)).mean() <= _NEAR:
+            return None
+        moves = model.possible & ~o.terminated
+        distance = graph.distances(model.source[moves], o.successor[moves], paid, self.length + 1)
+        with own_work():
+            return Near(model, distance) if (distance <= self.length).mean() <= _NEAR else None
+
+    def _widened(self, near: Near, stage: horizon.Accepted) -> Answer:
+        """In a far state, all actions tie."""
+        policy = self.model.data.indptr[:-1].copy()
+        optimal = np.full(len(self.model.owner), stage.decision is not None)
+        if stage.decision is None:
+            return Answer(near.widened(stage.lower), optimal, policy, None, stage)
+        claim, chosen, later = stage.decision
+        optimal[near.rows], policy[near.states] = claim.advantage == 0, near.rows[chosen]
+        q = partial(self._widened_q, near, later[0])
+        return Answer(near.widened(stage.lower), optimal, policy, q, stage)
+
+    def _widened_q(self, near: Near, later: Vector) -> Vector:
+        return q_values(self.full_model, near.widened(later))
 
     def exact(self, later: horizon.Accepted) -> Iterator[horizon.Accepted]:
         """The stages before this one, latest first: in limbs, for as long as those are faster."""
@@ -112,8 +145,8 @@ def _packed(values: Rationals) -> Vector:
 class Stages(Sequence[Answer]):
     """The stages in time order. Of H, it keeps about √H, and works out the others when read."""
 
-    def __init__(self, criterion: Horizon) -> None:
-        self._criterion, length = criterion, criterion.length
+    def __init__(self, criterion: Horizon, answer: Callable[[horizon.Accepted], Answer]) -> None:
+        self._criterion, self._answer, length = criterion, answer, criterion.length
         self._stride = 1 if length * criterion.model.size <= _KEPT else isqrt(length) + 1
         last = horizon.last_stage(criterion.model)
         self._kept = {length: last}
@@ -138,4 +171,4 @@ class Stages(Sequence[Answer]):
             self._recent.clear()
             stages = islice(self._criterion.exact(self._kept[later]), (later - 1) % self._stride)
             self._recent = {stage.time: stage for stage in stages}
-        return self._criterion.answer(self._kept.get(time) or self._recent[time])
+        return self._answer(self._kept.get(time) or self._recent[time])

@@ -170,6 +170,19 @@ def way_to(rows: Rows, used: Mask, goal: Mask) -> Attraction:
     return attract(rows, used, np.ones(rows.size, dtype=np.intp), goal)
 
 
+def distances(source: Indices, target: Indices, goal: Mask, most: int) -> Indices:
+    """The fewest moves from `source[k]` to `target[k]` that lead to a goal, capped at `most`."""
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import dijkstra
+
+    ends = target.astype(np.int32), source.astype(np.int32)
+    backwards = csr_array((np.ones(len(source)), ends), shape=(len(goal), len(goal)))
+    found = dijkstra(
+        backwards, indices=np.flatnonzero(goal), unweighted=True, limit=most, min_only=True
+    )
+    return np.asarray(np.minimum(found, most), dtype=np.intp)
+
+
 def forced(
     rows: Rows, exits: Mask, leader: Indices, spared: Mask, seeds: Mask | None
 ) -> Attraction:

@@ -8,7 +8,7 @@ import numpy as np
 from exactdp.exact import integers
 from exactdp.exact.integers import Array, Indices
 from exactdp.exact.vector import Rationals
-from exactdp.model.rows import Rows
+from exactdp.model.rows import SMALL, Rows
 from exactdp.oracle import loops
 from exactdp.oracle.horizon import forecast, operator_of
 from exactdp.oracle.size_limit import SizeLimit
@@ -25,8 +25,9 @@ def limb_stages(
 ) -> Iterator[tuple[Array, int, Indices]]:
     """The first of `exact_stages`, while limbs are faster: numerators, denominator and policy."""
     matrix = rows.matrix
-    loops.note_work(len(matrix.indices), times=time // 20)
-    if not loops.compiling_pays(len(matrix.indices)):
+    work = len(matrix.indices) * (max(1, time // 20) if rows.size > SMALL else 1)
+    loops.note_work(work)
+    if not loops.compiling_pays(work):
         return
     T = operator_of(rows, size_limit)
     widest = max(integers.bits(T.rows.reward), T.reward_scale.bit_length())

@@ -23,9 +23,9 @@ _WORK = 50_000  # entries of the models so far, from which compiling pays
 _work_done = 0
 
 
-def note_work(entries: int, times: int = 1) -> None:
+def note_work(entries: int) -> None:
     global _work_done
-    _work_done += times * entries * (entries >= _SMALL)
+    _work_done += entries * (entries >= _SMALL)
 
 
 def compiling_pays(entries: int) -> bool:

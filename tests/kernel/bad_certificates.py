@@ -18,6 +18,7 @@ import numpy as np
 from exactdp import MDP
 from exactdp.kernel import average, discounted, horizon, total
 from exactdp.kernel.arithmetic import Ratios
+from exactdp.kernel.distance import Near
 from exactdp.kernel.limbs import FixedPoint, LimbVector, require_width
 from exactdp.kernel.model import Model
 from exactdp.kernel.reach import as_total_reward
@@ -461,7 +462,27 @@ FIRST_ROW = total.Certificate(ZEROS, *[total.Witness(A([0]), ZEROS)] * 2)
 ONE_STATE = steps([(1, 0)], discount=HALF).data
 EACH_TIME = [Policy.choosing(A([1]))] * 2
 
+
+def with_distances(distances):
+    """The last state has a terminal value, and the one before it pays."""
+    line = steps([(0, 0), (0, 1)], [(0, 2)], [(0, 3)], [(-1, None)], [(0, 4)])
+    return Near(model_of(line.with_horizon(2, {4: HALF})), A(distances))
+
+
 MALFORMED = [
+    *malformed(
+        with_distances,
+        [3, 2, 1, 0, 0],
+        "distance",
+        {"a distance that could overflow": [4, 2, 1, 0, 0], "too few distances": [0]},
+    ),
+    *malformed(
+        with_distances,
+        [3, 2, 1, 0, 0],
+        "paid-near",
+        {"a far reward": [3, 3, 3, 3, 0], "a far terminal value": [3, 2, 1, 0, 1]},
+    ),
+    *malformed(with_distances, [2, 2, 1, 0, 0], "no-jump", {"a jump": [3, 1, 1, 0, 0]}),
     *malformed(
         resting_at, 0, "policy-settles", {"plus infinity with the sign of its potential": 1}
     ),

@@ -12,6 +12,7 @@ import pytest
 from exactdp import MDP
 from exactdp.kernel import arithmetic, average, horizon, limbs, total
 from exactdp.kernel.arithmetic import Ratios, cofactors, weighted_sums
+from exactdp.kernel.distance import Near
 from exactdp.kernel.limbs import FixedPoint, Limbs, LimbVector
 from exactdp.kernel.model import Model, Rejected
 from exactdp.kernel.reach import as_total_reward
@@ -356,3 +357,30 @@ def test_numerators_over_other_denominators():
 def test_vectors_of_two_lengths_have_no_sum():
     with pytest.raises(Rejected, match="numbers"):
         vector([1]) + vector([1, 2])
+
+
+@pytest.mark.parametrize("terminal", [None, {2: 7}])
+def test_the_model_without_its_far_states(terminal):
+    def mdp(table):
+        return MDP(table, HALF, "min").with_horizon(1, terminal)
+
+    far = [[(1, 0, 0), (0, 2, 0)], [(1, 2, 0, True)]]
+    table = {
+        0: far,
+        1: [[(1, 2, 0)]],
+        2: [[(THIRD, 0, HALF), (2 * THIRD, 1, 1)], [(1, 2, 0, True)]],
+    }
+    kept = {1: table[1], 2: [[(THIRD, 1, HALF, True), (2 * THIRD, 1, 1)], table[2][1]]}
+    near, expected = Near(model_of(mdp(table)), A([2, 1, 0])), mdp(kept).data
+    assert (near.states.tolist(), near.rows.tolist()) == ([1, 2], [2, 3, 4])
+    for found, right in zip(near.data.outcomes.arrays(), expected.outcomes.arrays(), strict=True):
+        assert found.tolist() == right.tolist()
+    assert (near.data.indptr.tolist(), near.data.terminal) == ([0, 1, 3], expected.terminal)
+    whole = near.widened(Vector(vector([THIRD, 5]).items, A([1, 0])))
+    values = whole.items[whole.index]
+    assert (values.numerators.tolist(), values.denominators.tolist()) == ([0, 5, 1], [1, 1, 3])
+
+
+def test_without_a_decision_only_the_paid_states_are_near():
+    near = Near(model_of(steps([(0, 1)], [(0, 1)]).with_horizon(0, [0, 1])), A([1, 0]))
+    assert near.states.tolist() == [1]

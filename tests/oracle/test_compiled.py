@@ -14,7 +14,7 @@ from scipy.sparse import csr_array, eye_array
 
 from benchmarks import workloads
 from benchmarks.criteria import slippery_grid
-from exactdp import MDP, CertificateError, UndefinedTotal, enclose, solve
+from exactdp import MDP, CertificateError, UndefinedTotal, enclose, evaluate, solve
 from exactdp.kernel import limbs
 from exactdp.oracle import graph, loops, sparse
 from exactdp.oracle.doubles import Doubles
@@ -305,3 +305,24 @@ def test_values_that_converge_to_a_limit_take_one_exact_evaluation(sense, prize,
         values = solve(MDP(table, 1, sense)).values
     assert values[:n] == [prize * (1 - F(1, 2**s)) / (1 - F(1, 2**n)) for s in range(n)]
     assert caplog.messages.count("Evaluating the policy exactly") == 1
+
+
+@settings(max_examples=scaled(200))
+@given(tables(), discounts | st.just(1), senses, st.integers(0, 4), st.data())
+def test_stages_where_far_states_are_left_out(table, discount, sense, length, data):
+    """The model lies at the end of a corridor that pays nothing."""
+    n = len(table)
+    table = table + [[[(1, s, 0, False)], [(1, s - 1, 0, False)]] for s in range(n, n + 30)]
+    terminal = [data.draw(rewards) if table[s] and s in (0, n + 20) else 0 for s in range(n + 30)]
+    mdp = MDP(table, discount, sense).with_horizon(length, terminal)
+    stages = solve(mdp).stages
+    found = [(stage.values, stage.policy) for stage in stages[:-1]]
+    assert found == backward_induction(table, discount, sense, terminal, length)
+    assert stages[-1].values == terminal
+    policy = [len(actions) - 1 if actions else None for actions in table]
+    with patch("exactdp.criteria.horizon._NEAR", 0):
+        whole = solve(mdp).stages, evaluate(mdp, policy).stages
+    for stage, same in zip(stages[:-1], whole[0], strict=False):
+        assert (stage.q, stage.optimal_actions) == (same.q, same.optimal_actions)
+    for stage, same in zip(evaluate(mdp, policy).stages[:-1], whole[1], strict=False):
+        assert (stage.q, stage.values) == (same.q, same.values)
