@@ -382,5 +382,5 @@ def test_the_model_without_its_far_states(terminal):
 
 
 def test_without_a_decision_only_the_paid_states_are_near():
-    near = Near(model_of(steps([(0, 1)], [(0, 1)]).with_horizon(0, [0, 1])), A([1, 0]))
+    near = Near(model_of(steps([(0, 1)], [(1, None)])), A([1, 0]))
     assert near.states.tolist() == [1]
