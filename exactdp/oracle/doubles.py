@@ -132,6 +132,11 @@ class Doubles:
         indptr = np.arange(size + 1) * width
         return replace(self, indptr=indptr, matrix=self.matrix[rows], reward=self.reward[rows])
 
+    @cached_property
+    def _identity(self) -> Any:
+        diagonal = np.arange(len(self.indptr), dtype=self.matrix.indices.dtype)
+        return type(self.matrix)((np.ones(len(diagonal) - 1), diagonal[:-1], diagonal))
+
     def evaluate(self, policy: Indices) -> Array:
         """V^π = (I − γ P^π)⁻¹ R^π."""
         size, reward = len(policy), self.reward[policy]
@@ -139,9 +144,7 @@ class Doubles:
             return np.linalg.solve(np.eye(size) - self.matrix[policy], reward)
         if self.matrix.nnz == len(self.reward):
             return _along_paths(self.matrix.indices[policy], self.matrix.data[policy], reward)
-        from scipy.sparse import eye_array
-
-        system = eye_array(size, format="csr") - self.matrix[policy]
+        system = self._identity - self.matrix[policy]
         return interruptibly(lambda: solver(system, uses=1)(reward), size)
 
 

@@ -99,19 +99,32 @@ def _factorise(rows: Rows, states: Indices, data: Array, reward: Array, v: Array
     inside = states[local] == target
     outward = reward[at] + np.add.reduceat(np.where(inside, 0, weight * v[target]), cuts[:-1])
     equations = indptr, cuts, local, weight * inside, outward, True
-    damped = Doubles.build(*equations)
     if len(states) > _ALWAYS_FACTORISED:
-        largest = abs(outward).max() or 1.0
+        damped, largest = Doubles.build(*equations), abs(outward).max() or 1.0
         h = approximate(replace(damped, reward=outward / largest), 0, False).h
         q[at] = bellman.q_values(damped, h * largest)
         v[states] = bellman.best(damped, q[at])
         return
-    policy = iterate_policies(damped, bellman.greedy(damped, np.nan_to_num(q[at])), None)
     plain = Doubles.build(*equations, kept_discount=inf)
-    q[at] = bellman.q_values(damped, v[states])
-    with suppress(RuntimeError, np.linalg.LinAlgError):  # the policy may never end
-        q[at] = np.nan_to_num(bellman.q_values(plain, plain.evaluate(policy)))
+    policy = bellman.greedy(plain, np.nan_to_num(q[at]))
+    found = _q_under(plain, policy)
+    if (
+        found is None
+        or not (bellman.best(plain, found) <= found[policy] + _TIE * abs(found[policy])).all()
+    ):
+        # A poor policy may all but never end, so the search is made under a slight discount.
+        damped = Doubles.build(*equations)
+        if (found := _q_under(plain, iterate_policies(damped, policy, None))) is None:
+            found = bellman.q_values(damped, v[states])
+    q[at] = np.nan_to_num(found)
     v[states] = bellman.best(plain, q[at])
+
+
+def _q_under(rows: Doubles, policy: Indices) -> Array | None:
+    """Q^π; None if the policy may never end."""
+    with suppress(RuntimeError, np.linalg.LinAlgError):
+        return bellman.q_values(rows, rows.evaluate(policy))
+    return None
 
 
 def improved(rows: Rows, reward: Array, policy: Indices) -> tuple[Indices, Mask | None]:
