@@ -2,7 +2,6 @@
 
 import math
 from fractions import Fraction
-from functools import cache
 from typing import cast
 
 from gmpy2 import divexact, gcd, lcm, mpz, primorial, remove
@@ -40,7 +39,7 @@ def as_fractions(numerators: list[int], denominators: list[int]) -> list[Fractio
     if longest <= (_QUICK_GCD if is_one else MEDIUM):
         pairs = zip(map(int, numerators), map(int, denominators), strict=True)
         return [coprime(n // (divisor := math.gcd(n, d)), d // divisor) for n, d in pairs]
-    common = lcm(*set(denominators))
+    common = lcm(longest, *{d for d in denominators if d is not longest and longest % d})
     if common.bit_length() > 2 * longest.bit_length():
         return list(map(fraction, numerators, denominators))
     modulus, product = _with_same_primes(common), mpz(1)
@@ -52,9 +51,7 @@ def as_fractions(numerators: list[int], denominators: list[int]) -> list[Fractio
     small = gcd(suspects, _SMALL_PRIMES)
     suspects *= small ** (64 // small.bit_length())
 
-    @cache  # so that equal denominators stay one object
-    def divided(denominator: int, divisor: int) -> int:
-        return int(denominator if divisor == 1 else divexact(denominator, divisor))
+    quotients: dict[tuple[int, int], int] = {}  # so that equal denominators stay one object
 
     def reduced(numerator: int, denominator: int) -> Fraction:
         if not numerator:
@@ -64,7 +61,9 @@ def as_fractions(numerators: list[int], denominators: list[int]) -> list[Fractio
             part = larger
         if part != 1 and (part := gcd(part, denominator)) != 1:
             numerator = divexact(numerator, part)
-        return coprime(int(numerator), divided(denominator, part))
+        if (key := (id(denominator), part)) not in quotients:  # a hash would read all digits
+            quotients[key] = int(denominator if part == 1 else divexact(denominator, part))
+        return coprime(int(numerator), quotients[key])
 
     return list(map(reduced, numerators, denominators))
 
