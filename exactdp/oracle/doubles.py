@@ -15,6 +15,7 @@ from exactdp.oracle.sparse import interruptibly, solver
 from exactdp.oracle.twins import distinct_equations
 
 _DENSE = 40_000  # cells, up to which a dense matrix is the faster
+_BAND = 32  # diagonals on either side, up to which band factors beat sparse ones
 _TOP = 800  # rewards are scaled up to 2^800, so that far smaller ones do not underflow
 MAX_DISCOUNT = 1 - 2.0**-30  # beyond this, doubles lose the differences between values
 
@@ -133,9 +134,11 @@ class Doubles:
         return replace(self, indptr=indptr, matrix=self.matrix[rows], reward=self.reward[rows])
 
     @cached_property
-    def _identity(self) -> Any:
-        diagonal = np.arange(len(self.indptr), dtype=self.matrix.indices.dtype)
-        return type(self.matrix)((np.ones(len(diagonal) - 1), diagonal[:-1], diagonal))
+    def _offsets(self) -> Indices:
+        """How far each entry lies from the diagonal."""
+        source = integers.spread(np.arange(len(self.indptr) - 1), self.matrix.indptr[self.indptr])
+        offsets: Indices = (self.matrix.indices - source) * (self.matrix.data != 0)
+        return offsets
 
     def evaluate(self, policy: Indices) -> Array:
         """V^π = (I − γ P^π)⁻¹ R^π."""
@@ -144,8 +147,27 @@ class Doubles:
             return np.linalg.solve(np.eye(size) - self.matrix[policy], reward)
         if self.matrix.nnz == len(self.reward):
             return _along_paths(self.matrix.indices[policy], self.matrix.data[policy], reward)
-        system = self._identity - self.matrix[policy]
+        if size * _BAND < 2**22 and (width := abs(self._offsets).max()) <= _BAND:
+            entries, cuts = integers.gather(self.matrix.indptr, policy)
+            return _banded(cuts, self._offsets[entries], self.matrix.data[entries], width, reward)
+        from scipy.sparse import eye_array
+
+        system = eye_array(size, format="csr") - self.matrix[policy]
         return interruptibly(lambda: solver(system, uses=1)(reward), size)
+
+
+def _banded(cuts: Indices, offsets: Indices, data: Array, width: int, reward: Array) -> Array:
+    """V by LAPACK's band factors. They are of the transpose, which needs no pivoting."""
+    from scipy.linalg.lapack import dgbtrf, dgbtrs
+
+    size, height = len(reward), 3 * width + 1
+    cell = integers.owners(cuts) * height + 2 * width + offsets
+    band = np.bincount(cell, -data, size * height).reshape(size, height).T
+    band[2 * width] += 1
+    factors, pivots, is_singular = dgbtrf(band, width, width, overwrite_ab=True)
+    if is_singular:
+        raise np.linalg.LinAlgError
+    return np.asarray(dgbtrs(factors, width, width, reward, pivots, trans=1)[0])
 
 
 def _along_paths(successor: Indices, discount: Array, values: Array) -> Array:

@@ -205,8 +205,8 @@ def gauss_seidel(
             sweeps += 1
             if change < 2.0**-49:
                 break
-            if sweeps % 32 == 0:
-                if sweeps > budget or change * (change / earlier) ** (budget / 32) > 2.0**-49:
+            if sweeps % 16 == 0:
+                if sweeps > budget or change * (change / earlier) ** (budget / 16) > 2.0**-49:
                     return block
                 earlier = change
     return len(offsets) - 1
