@@ -12,9 +12,8 @@ SHORT = 1 << 256
 """Up to here, Python's integers are faster than those of GMP, also to multiply and divide."""
 
 MEDIUM = 1 << 1024
-"""Up to here, they add and scale faster."""
+"""Up to here, they add and scale faster, and a gcd for each fraction beats sharing one."""
 
-_QUICK_GCD = 1 << 512  # up to here, a gcd for each fraction beats sharing one
 _SMALL_PRIMES = primorial(1000)
 
 
@@ -30,13 +29,11 @@ def as_fractions(numerators: list[int], denominators: list[int]) -> list[Fractio
         triples = zip(finite, numerators, denominators, strict=True)
         return [x if d else cast(Fraction, nearest_float(n, d)) for x, n, d in triples]
     is_one = denominators.count(longest := denominators[0]) == len(denominators)
-    if not is_one:
-        longest = max(denominators)
-    elif longest <= MEDIUM and (shared := math.gcd(longest, *numerators)) > 1:
+    if (longest := longest if is_one else max(denominators)) <= MEDIUM:
         # Neighbours often have much of it in common, and what is left is quicker to reduce.
-        numerators, longest = [n // shared for n in numerators], longest // shared
-        denominators = [longest] * len(numerators)
-    if longest <= (_QUICK_GCD if is_one else MEDIUM):
+        if is_one and (shared := math.gcd(longest, *numerators)) > 1:
+            numerators = [n // shared for n in numerators]
+            denominators = [longest // shared] * len(numerators)
         pairs = zip(map(int, numerators), map(int, denominators), strict=True)
         return [coprime(n // (divisor := math.gcd(n, d)), d // divisor) for n, d in pairs]
     common = lcm(longest, *{d for d in denominators if d is not longest and longest % d})
