@@ -17,12 +17,11 @@ from exactdp.errors import InputError, PolicyError
 from exactdp.exact.integers import Indices, Mask
 from exactdp.exact.intervals import Intervals
 from exactdp.exact.vector import Rationals
-from exactdp.kernel.arithmetic import gather
 from exactdp.kernel.limbs import FixedPoint, require_width
-from exactdp.kernel.model import Model, Rejected
+from exactdp.kernel.model import Model, Rejected, outcomes_of
 from exactdp.kernel.reach import as_total_reward
 from exactdp.kernel.values import Vector, require_between
-from exactdp.model.data import ModelData, Outcomes, Policy
+from exactdp.model.data import ModelData, Policy
 from exactdp.model.rows import Rows
 from exactdp.oracle.size_limit import SizeLimit
 
@@ -105,12 +104,7 @@ class Criterion(ABC):
 
     def restricted(self, kept: Mask) -> Self:
         """The same question, with only these rows to choose from. Each state must keep one."""
-        o, rows = self.data.outcomes, np.flatnonzero(kept)
-        at, indptr = gather(o.indptr, rows)
-        rewards = o.reward_numerator[at], o.reward_denominator[at]
-        outcomes = Outcomes(
-            indptr, o.weight[at], o.total[rows], o.successor[at], *rewards, o.terminated[at]
-        )
+        outcomes = outcomes_of(self.data.outcomes, rows := np.flatnonzero(kept))
         data = replace(self.data, indptr=rows.searchsorted(self.data.indptr), outcomes=outcomes)
         return type(self)(data, self.full_rows.take(rows, data.indptr), size_limit=self.size_limit)
 

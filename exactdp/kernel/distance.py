@@ -12,9 +12,8 @@ from dataclasses import replace
 import numpy as np
 
 from exactdp.kernel.arithmetic import Indices, Mask, Ratios, are_indices, gather
-from exactdp.kernel.model import Model, require
+from exactdp.kernel.model import Model, outcomes_of, require
 from exactdp.kernel.values import Vector
-from exactdp.model.data import Outcomes
 
 
 def is_paid(model: Model) -> Mask:
@@ -36,15 +35,11 @@ class Near:
         is_far = distance > horizon
         self.states, self._place = np.flatnonzero(~is_far), np.where(is_far, 0, (~is_far).cumsum())
         self.rows, indptr = gather(data.indptr, self.states)
-        at, cuts = gather(o.indptr, self.rows)
-        outcomes = Outcomes(
-            indptr=cuts,
-            weight=o.weight[at],
-            total=o.total[self.rows],
-            successor=(self._place[o.successor[at]] - 1).clip(0),
-            reward_numerator=o.reward_numerator[at],
-            reward_denominator=o.reward_denominator[at],
-            terminated=o.terminated[at] | is_far[o.successor[at]],
+        kept = outcomes_of(o, self.rows)
+        outcomes = replace(
+            kept,
+            successor=(self._place[kept.successor] - 1).clip(0),
+            terminated=kept.terminated | is_far[kept.successor],
         )
         terminal = data.terminal and tuple(data.terminal[s] for s in self.states)
         self.data = replace(data, indptr=indptr, outcomes=outcomes, terminal=terminal)

@@ -48,6 +48,15 @@ def _require_valid(data: ModelData) -> None:
     require("model", (sums(o.weight, o.indptr) == o.total).all())
 
 
+def outcomes_of(o: Outcomes, rows: Indices) -> Outcomes:
+    """Those of these rows alone."""
+    at, indptr = gather(o.indptr, rows)
+    rewards = o.reward_numerator[at], o.reward_denominator[at]
+    return Outcomes(
+        indptr, o.weight[at], o.total[rows], o.successor[at], *rewards, o.terminated[at]
+    )
+
+
 class Model:
     """A valid MDP. A row is a state with one of its actions."""
 
