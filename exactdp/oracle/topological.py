@@ -52,15 +52,14 @@ def best_guess(rows: Rows) -> tuple[Array, Indices, Mask] | None:
 
     There doubles see only ties, but they tell the gaps in V − c, which then takes the place of V.
     """
-    reward = rewards_of(rows) if loops.compiling_pays(len(rows.matrix.indices)) else None
-    if reward is None or (found := by_components(rows, reward)) is None:
+    if (found := by_components(rows)) is None:
         return None
     v, policy, rivals = found
     for limit in {v.min(), v.max()} - {0.0}:
         gap = abs(v / limit - 1)
         if not ((gap > _TIE) & (gap < 2**8 * _TIE)).any() or np.count_nonzero(gap < _TIE) < 3:
             continue
-        row = abs(reward).argmax()
+        row = abs(reward := rewards_of(rows)).argmax()
         unit = Fraction(int(rows.reward[row]), int(rows.scale[row])) / Fraction(reward[row])
         c = (Fraction(limit) * unit * rows.direction).limit_denominator(2**16)
         is_near = gap < 2.0**-20
@@ -69,7 +68,7 @@ def best_guess(rows: Rows) -> tuple[Array, Indices, Mask] | None:
         )
         terms = integers.times(rows.reward, c.denominator), integers.times(drift, c.numerator)
         if finer := by_components(rows, rewards_of(replace(rows, reward=integers.plus(*terms)))):
-            v = np.where(is_near, np.where(finer[0] == 0, limit, finer[0]), found[0])
+            v = np.where(is_near, np.where(finer[0] == 0, limit, finer[0]), v)
             policy = np.where(is_near, finer[1], policy)
             return v, policy, np.where(is_near[rows.owner], finer[2], rivals)
     return found
