@@ -72,13 +72,9 @@ def read_program(
             _require_distinct_rewards(description)
             options = stormpy.BuilderOptions().set_build_all_labels().set_build_all_reward_models()
             model = _explore(description, options, None)
-            is_endless = given.question.target is None and given.until is None
-            if (
-                is_endless
-                and description.is_prism_program()
-                and isinstance(given.reward, str | None)
-            ):
-                require_no_paid_deadlock(description.as_prism_program(), model, given.reward)
+            earns_for_ever = given.question.target is None and given.until is None
+            if earns_for_ever and isinstance(given.reward, str | None):
+                require_no_paid_deadlock(description, model, given.reward)
             return _draft(model, ("states", "choices")), given
         asked = read_query(properties[0])
         if asked.sense and given.sense not in (None, asked.sense):
@@ -92,8 +88,8 @@ def read_program(
             _require_chosen_rewards(description, properties[0].get_raw_formula())
         options = stormpy.BuilderOptions([] if counts_steps else properties, description)
         model = _explore(description, options, query)
-        if asked.operator == "R" and asked.goal is None and description.is_prism_program():
-            require_no_paid_deadlock(description.as_prism_program(), model, None)
+        if asked.operator == "R" and asked.goal is None:
+            require_no_paid_deadlock(description, model, None)
         if model.is_nondeterministic_model and not (asked.sense or given.sense):
             raise InputError(
                 f"the model has choices, so the query needs min or max: {asked.operator}max=?."

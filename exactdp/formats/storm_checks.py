@@ -128,10 +128,11 @@ def _require_agreement(text: str, names: list[str], exact: dict[tuple[int, ...],
         )
 
 
-def require_no_paid_deadlock(program: Any, model: Any, only: str | None) -> None:
+def require_no_paid_deadlock(description: Any, model: Any, only: str | None) -> None:
     """PRISM pays a deadlock its state reward at every step. `only` may name the rewards in use."""
-    if not (stuck := list(model.labeling.get_states("deadlock"))):
+    if description.is_jani_model() or not (stuck := list(model.labeling.get_states("deadlock"))):
         return
+    program = description.as_prism_program()
     for name, items in _REWARDS.findall(str(program)):
         is_used = name in model.reward_models and only in (None, name)
         for guard, amount in _STATE_REWARD.findall(items) if is_used else ():
