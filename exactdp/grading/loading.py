@@ -58,14 +58,15 @@ class Program(NamedTuple):
         return partial(Unpickler(io.BytesIO(self.call)).load(), module)
 
     def _run(self, file: Path) -> ModuleType:
+        needs_shell = is_notebook(file)
         # A notebook leaves its name to a module beside it, which it may import.
-        module = ModuleType("__notebook__" if is_notebook(file) else file.stem)
+        module = ModuleType("__notebook__" if needs_shell else file.stem)
         module.__file__ = str(file)
         module.__package__ = ".".join(self.wanted.parent.parts or self.main.parent.parts)
         sys.modules.setdefault(module.__name__, module)
         if file.suffix == ".py" or not file.with_suffix(".py").exists():
             sys.modules.setdefault(self.wanted.stem, module)
-        if is_notebook(file):
+        if needs_shell:
             Shell(module, file.with_stem(self.wanted.stem), self.support, self.skipped).run(file)
         else:
             exec(compile(file.read_bytes(), file, "exec"), vars(module))

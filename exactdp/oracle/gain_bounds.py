@@ -52,8 +52,8 @@ class GainRefinement(Refinement):
         reward = np.where(ends, fixed_point(gains[outer.owner], self._places), 0) * rows.direction
         scale = integers.compact(np.where(ends, 1 << self._places, outer.scale.astype(object)))
         reaching = Refinement(outer := replace(outer, reward=reward, scale=scale))
-        best = max(reward[ends | (outer.ends & (origin >= 0))] * rows.direction) * rows.direction
-        best_gain = Fraction(int(best), 1 << self._places)
+        final = reward[ends | (outer.ends & (origin >= 0))]  # the gains of components and endings
+        best_gain = Fraction(int(final.max() if rows.maximise else final.min()), 1 << self._places)
         for ball in chain(*(reaching.proposals(width / 2, False, c) for c in (best_gain, None))):
             centre, radius, places = ball
             way_out = origin[reaching.greedy(ball.ends()[not rows.maximise])]

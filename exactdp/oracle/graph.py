@@ -221,11 +221,8 @@ def ending_policy(rows: Rows, used: Mask, may_rest: Mask) -> Indices:
     if way.reached.all():
         return way.via
     endless = ~way.reached[rows.owner]
-    looping, onward = inside & endless, integers.first_largest(used, rows.indptr)
-    if (looping & ~may_rest[rows.owner]).any():  # or else any loop will do
-        resting = end_components(rows, looping & may_rest[rows.owner]).inside
-        onward = way_to(rows, used & endless, resting).via
-    return np.where(way.reached, way.via, onward)
+    resting = end_components(rows, inside & endless & may_rest[rows.owner]).inside
+    return np.where(way.reached, way.via, way_to(rows, used & endless, resting).via)
 
 
 def recurrent_states(process: Rows) -> tuple[Mask, Indices]:

@@ -71,10 +71,9 @@ class Judgement:
         if not self.rule.only_zeros:
             return None
         size, whole = abs(exact), Rationals.full(len(exact), atol.upper[0])
-        lower = whole.only(size.upper.signs == 0).maximum(UNDERFLOW)
-        if exact.is_exact:
-            return Intervals.exactly(lower)
-        return Intervals(lower, whole.only(size.lower.signs == 0).maximum(UNDERFLOW))
+        lower = whole.only(size.upper.signs == 0)
+        cap = Intervals(lower, lower if exact.is_exact else whole.only(size.lower.signs == 0))
+        return cap.map(lambda end: end.maximum(UNDERFLOW))
 
     def _compare_policy(self, policy: Policies, earned: Intervals, best: Intervals) -> Comparison:
         truth, share, atol = self.truth, self.rule.stake_share, self.rule.atol_for(best)
