@@ -12,10 +12,12 @@ from typing import Any, NamedTuple, Self
 from exactdp.errors import InputError
 from exactdp.exact.numbers import as_text, exact, shown
 from exactdp.formats.draft import Draft, Overrides
+from exactdp.formats.expressions import StateSets
 from exactdp.formats.files import read_text
 from exactdp.formats.questions import Question
 from exactdp.inputs.floats import intended
 from exactdp.model.labels import listed
+from exactdp.model.mdp import read_discount
 
 try:
     import stormpy
@@ -27,10 +29,12 @@ except ImportError:
     ) from None
 
 from exactdp.formats.child_process import Killed, in_child_process
+from exactdp.formats.jani import BOUNDS_CHECK, prepared
 from exactdp.formats.queries import Query, read_query
-from exactdp.formats.storm_checks import require_no_paid_deadlock, require_no_rounding
+from exactdp.formats.storm_checks import paid_deadlocks, require_no_rounding
 from exactdp.formats.storm_export import Exported, export, read_export
-from exactdp.formats.storm_input import COMMENT, bracketed, bracketed_model, with_one_property
+from exactdp.formats.storm_input import COMMENT, bracketed, bracketed_model, parsed_prism
+from exactdp.formats.storm_integers import from_jani, from_prism, require_exact_integers
 
 log = logging.getLogger("exactdp")
 
@@ -87,26 +91,41 @@ def read_program(
         folder = Path(name)
         log.info("Storm is building the states")
 
-        def work() -> tuple[Query | None, Exported]:
+        def work() -> tuple[Query | None, Exported, dict[str, list[int]]]:
             with _calling_storm():
-                model, asked = _build(source, constants, query, given)
-                return asked, export(model, asked, folder)
+                description, model, asked = _build(source, constants, query, given)
+                paid = _paid_deadlocks(description, model, _with_query(given, asked))
+                return asked, export(model, asked, folder), paid
 
         try:
-            asked, rewards = in_child_process(work, folder) if source.may_crash(query) else work()
+            built = in_child_process(work, folder) if source.may_crash(query) else work()
         except Killed as killed:
             cause = _CRASHES.get(killed.by, "Run `storm` on the model to see why.")
             how = f" with {killed.by.name}" if killed.by else ""
             raise InputError(f"Storm stopped{how}. {cause}") from None
         log.info("Reading the states")
+        asked, rewards, paid = built
         draft = read_export(folder, rewards)
+    given = _with_query(given, asked)
+    for reward, states in paid.items():
+        sets = StateSets(draft.listing.states, draft.marked)
+        if not (sets.find(given.until) | sets.find(given.terminal_states))[states].all():
+            raise InputError(
+                f"a state without a command has the reward `{reward}`, which PRISM pays for ever "
+                "and Storm never. Add a loop there, as in `[] x=1 -> true;`, or leave the state "
+                "out of the reward."
+            )
+    return draft, given
+
+
+def _with_query(given: Overrides, asked: Query | None) -> Overrides:
     if asked is None:
-        return draft, given
+        return given
     given = given._replace(sense=given.sense or asked.sense or "max")
     if asked.operator == "P":
         avoid = asked.safe and f"!{asked.safe}"
-        return draft, given._replace(question=Question(asked.horizon, None, asked.goal, avoid))
-    return draft, given._replace(
+        return given._replace(question=Question(asked.horizon, None, asked.goal, avoid))
+    return given._replace(
         discount=1 if given.discount is None else given.discount,
         until=asked.goal,
         reward=asked.step if asked.operator == "T" else None,
@@ -114,21 +133,27 @@ def read_program(
     )
 
 
+def _paid_deadlocks(description: Any, model: Any, given: Overrides) -> dict[str, list[int]]:
+    """Those whose reward counts. Under `until`, the total of a deadlock is infinite anyway."""
+    question = given.question
+    is_total = question.needs_discount and read_discount(given.discount or 0, "simple") == 1
+    is_paid = question.target is None and isinstance(given.reward, str | None)
+    if description.is_jani_model() or not is_paid or (is_total and given.until is not None):
+        return {}
+    return dict(paid_deadlocks(description.as_prism_program(), model, given.reward))
+
+
 def _build(
     source: _Source, constants: Any, query: str | None, given: Overrides
-) -> tuple[Any, Query | None]:
-    """Storm's model, and the query, whose `goal` and `safe` are now labels of it."""
+) -> tuple[Any, Any, Query | None]:
+    """Storm's description and model, and the query, whose `goal` and `safe` are now labels."""
     counts_steps = isinstance(query, str) and _COUNTING_STEPS.search(query) is not None
     text = _COUNTING_STEPS.sub("R", str(query), 1) if counts_steps else query
     description, properties = _parse(source, constants, text)
     if not properties:
         _require_distinct_rewards(description)
         options = stormpy.BuilderOptions().set_build_all_labels().set_build_all_reward_models()
-        model = _explore(description, options, None)
-        earns_for_ever = given.question.target is None and given.until is None
-        if earns_for_ever and isinstance(given.reward, str | None):
-            require_no_paid_deadlock(description, model, given.reward)
-        return model, None
+        return description, _explore(description, options, None), None
     asked = read_query(properties[0])
     if asked.sense and given.sense not in (None, asked.sense):
         raise InputError(
@@ -139,10 +164,9 @@ def _build(
         asked = asked._replace(operator="T")
     if asked.operator == "R":
         _require_chosen_rewards(description, properties[0].get_raw_formula())
-    options = stormpy.BuilderOptions([] if counts_steps else properties, description)
-    model = _explore(description, options, query)
-    if asked.operator == "R" and asked.goal is None:
-        require_no_paid_deadlock(description, model, None)
+    # For a single property Storm stops where that is decided, and so finds no deadlock there.
+    copies = 0 if counts_steps else 1 + ('"deadlock"' in str(properties[0]))
+    model = _explore(description, stormpy.BuilderOptions(properties * copies, description), query)
     if model.is_nondeterministic_model and not (asked.sense or given.sense):
         raise InputError(
             f"the model has choices, so the query needs min or max: {asked.operator}max=?."
@@ -152,7 +176,7 @@ def _build(
             states = stormpy.model_checking(model, formula).get_truth_values_vector()
             model.labeling.add_label(label)
             model.labeling.set_states(label, states)
-    return model, asked._replace(goal=asked.goal and _GOAL, safe=asked.safe and _SAFE)
+    return description, model, asked._replace(goal=asked.goal and _GOAL, safe=asked.safe and _SAFE)
 
 
 @contextmanager
@@ -169,6 +193,12 @@ def _calling_storm() -> Iterator[None]:
                 "It has no exact mod or log in a reward, a probability, a declaration or a step "
                 "bound. Keep that number in a variable, or write x - n*floor(x/n) for mod(x, n)."
             )
+        elif BOUNDS_CHECK in text:
+            automaton = text.rpartition(f"_{BOUNDS_CHECK}")[0].rpartition("'")[2]
+            text = (
+                f"An edge of the automaton {automaton} reads past the end of an array, or gives "
+                "an element a value outside its range. Add a guard, or widen the array."
+            )
         elif "do not sum to one" in text:
             text += " Write 1/3 for 0.333333, or let the last be 1 minus the others."
         raise InputError(f"Storm cannot take it. {text}") from None
@@ -181,12 +211,11 @@ def _parse(source: _Source, constants: Any, query: str | None) -> tuple[Any, lis
     if not isinstance(query, str | None):
         raise InputError(f"query is {shown(query)}. Give text, such as 'Pmax=? [F \"done\"]'.")
     if source.is_jani:
-        text = with_one_property(source.text, query)
+        text = prepared(source.text, query)
         program, properties = stormpy.parse_jani_model_from_string(text)
     else:
-        with TemporaryDirectory() as folder:  # Storm takes only a file, and only plain UTF-8
-            (plain := Path(folder, "model.prism")).write_text(bracketed_model(source.text), "utf-8")
-            program, properties = stormpy.parse_prism_program(plain, prism_compatibility=True), []
+        text = bracketed_model(source.text)
+        program, properties = parsed_prism(text), []
     if (kind := program.model_type.name) not in ("MDP", "DTMC"):
         nature = ", with continuous time" * (kind in ("CTMC", "CTMDP", "MA", "PTA", "STA", "TA"))
         raise InputError(f"this model is a {kind}{nature}. exactdp takes an MDP or a DTMC.")
@@ -199,7 +228,9 @@ def _parse(source: _Source, constants: Any, query: str | None) -> tuple[Any, lis
     awaited = {each.name: each.type for each in program.constants if not each.defined}
     for asked in properties:  # a query may declare its own
         awaited |= {x.name: x.get_expression().type for x in asked.get_undefined_constants()}
-    definitions = _definitions(awaited, constants)
+    given = _definitions(awaited, constants)
+    require_exact_integers((from_jani if source.is_jani else from_prism)(text), given)
+    definitions = ",".join(map("=".join, given.items()))
     description = stormpy.io.SymbolicModelDescription(program)
     return stormpy.instantiate_constants(description, definitions, properties)  # type: ignore[no-any-return]
 
@@ -207,11 +238,12 @@ def _parse(source: _Source, constants: Any, query: str | None) -> tuple[Any, lis
 def _named(query: str, program: Any) -> str:
     """PRISM also counts reward structures, from R{1}. Storm only names them."""
     for number, rewards in enumerate(getattr(program, "reward_models", ()), 1):
-        query = re.sub(rf"(?<=R)\s*\{{\s*{number}\s*\}}", f'{{"{rewards.name}"}}', query)
+        name = rewards.name and f'{{"{rewards.name}"}}'
+        query = re.sub(rf"(?<=R)\s*\{{\s*{number}\s*\}}", name, query)
     return query
 
 
-def _definitions(open_types: Mapping[str, Any], constants: Any) -> str:
+def _definitions(open_types: Mapping[str, Any], constants: Any) -> dict[str, str]:
     """The constants as Storm takes them. It would read 2.5 as the integer 2."""
     if isinstance(constants, Mapping):
         pairs = list(constants.items())
@@ -243,7 +275,7 @@ def _definitions(open_types: Mapping[str, Any], constants: Any) -> str:
             f"there is no value for the constant{'s' * (len(missing) > 1)} {', '.join(missing)}. "
             f'Give --const {example} on the command line, or constants="{example}" in Python.'
         )
-    return ",".join(f"{name}={text}" for name, text in texts.items())
+    return texts
 
 
 def _reward_names(description: Any) -> list[str]:

@@ -10,14 +10,12 @@ from fractions import Fraction
 from itertools import filterfalse
 from math import ceil, floor, isclose, isfinite
 from operator import eq, ge, gt, le, lt, ne
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import stormpy
 
 from exactdp.errors import InputError
-from exactdp.formats.storm_input import reparsed, unambiguous
+from exactdp.formats.storm_input import parsed_prism, reparsed, unambiguous
 
 _MARK = re.compile(r"(?:floor|ceil)?\(|\)|(?<!') (?:[<>!]?=|[<>]) ")
 _ONE_DIVISION = re.compile(r"\w*\(\(\w+ / \w+\)(?: [<>!=]+ \w+)?\)")
@@ -44,7 +42,7 @@ def require_no_rounding(program: Any, model: Any, query: str | None) -> None:
         except RuntimeError:  # JANI has more: arrays, transient variables, any text as a name
             continue
         exact = {}
-        for row in sorted(rows):
+        for row in sorted(set(rows)):
             with suppress(ArithmeticError, RuntimeError, ValueError):  # it has no rational value
                 case = _at(decision, variables, row)
                 left, *right = (each.evaluate_as_double() for each in _operands(case))
@@ -56,15 +54,11 @@ def require_no_rounding(program: Any, model: Any, query: str | None) -> None:
             _require_agreement(text, [each.name for each in variables], exact)
 
 
-def _valuations(
-    expression: Any, model: Any, states: list[int] | None = None
-) -> tuple[list[Any], set[tuple[int, ...]]]:
-    """Its variables, and the values that they take together in these states, or in any."""
+def _valuations(expression: Any, model: Any) -> tuple[list[Any], list[tuple[int, ...]]]:
+    """Its variables, and their values in each state."""
     variables = sorted(expression.get_variables(), key=lambda each: each.name)
-    columns = list(map(model.state_valuations.get_values_states, variables))
-    if states is not None:
-        columns = [[column[s] for s in states] for column in columns]
-    return variables, set(zip(*columns, strict=True)) or {()}
+    columns = map(model.state_valuations.get_values_states, variables)
+    return variables, list(zip(*columns, strict=True)) or [()] * model.nr_states
 
 
 def _at(expression: Any, variables: list[Any], row: tuple[int, ...]) -> Any:
@@ -121,13 +115,11 @@ def _require_agreement(text: str, names: list[str], exact: dict[tuple[int, ...],
     numbers = {f"q{a}_{b}__": f"{a}/{b}" for a, b in re.findall(r"(\d+)/(\d+)", text)}
     constants = "".join(f"const double {name};" for name in numbers)
     asked = unambiguous(text, r"q\1_\2__")
-    with TemporaryDirectory() as folder:
-        (path := Path(folder, "cases.prism")).write_text(
-            f"dtmc {constants} module cases__ {variables} [] !set__ -> {branches}; endmodule "
-            f'label "wrong" = set__ & {asked} != exact__;',
-            "utf-8",
-        )
-        program = stormpy.parse_prism_program(path, simplify=False)
+    program = parsed_prism(
+        f"dtmc {constants} module cases__ {variables} [] !set__ -> {branches}; endmodule "
+        f'label "wrong" = set__ & {asked} != exact__;',
+        simplify=False,
+    )
     given = ",".join(map("=".join, numbers.items()))
     chain = stormpy.build_model(stormpy.instantiate_constants(program, given)[0])
     for state in chain.labeling.get_states("wrong"):
@@ -139,20 +131,15 @@ def _require_agreement(text: str, names: list[str], exact: dict[tuple[int, ...],
         )
 
 
-def require_no_paid_deadlock(description: Any, model: Any, only: str | None) -> None:
-    """PRISM pays a deadlock its state reward at every step. `only` may name the rewards in use."""
-    if description.is_jani_model() or not (stuck := list(model.labeling.get_states("deadlock"))):
-        return
-    program = description.as_prism_program()
-    for name, items in _REWARDS.findall(str(program)):
+def paid_deadlocks(program: Any, model: Any, only: str | None) -> Iterator[tuple[str, list[int]]]:
+    """Each state reward that PRISM pays in deadlocks, and where. `only` may name the rewards."""
+    stuck = list(model.labeling.get_states("deadlock"))
+    for name, items in _REWARDS.findall(str(program)) if stuck else ():
         is_used = name in model.reward_models and only in (None, name)
         for guard, amount in _STATE_REWARD.findall(items) if is_used else ():
             pays = reparsed(f"(({guard}) & (({amount}) != 0))", program)
-            variables, rows = _valuations(pays, model, stuck)
-            if any(_at(pays, variables, row).evaluate_as_bool() for row in rows):
+            variables, rows = _valuations(pays, model)
+            own = {rows[s] for s in stuck}
+            if paid := {row for row in own if _at(pays, variables, row).evaluate_as_bool()}:
                 reward = unambiguous(f"{guard} : {amount}", _AS_PRINTED)
-                raise InputError(
-                    f"a state without a command has the reward `{reward}`, which PRISM "
-                    "pays for ever and Storm never. Add a loop there, as in `[] x=1 -> true;`, or "
-                    "leave the state out of the reward."
-                )
+                yield reward, [s for s in stuck if rows[s] in paid]

@@ -15,6 +15,7 @@ from exactdp.exact.integers import Indices
 from exactdp.formats.decimals import read_numbers
 from exactdp.formats.draft import DEFAULT_REWARD, Draft
 from exactdp.formats.fields import TEXT, Field, segments
+from exactdp.formats.jani import BOUNDS_CHECK
 from exactdp.formats.queries import Query
 from exactdp.formats.umb import Rewards, UmbArchive
 from exactdp.inputs.column import Parsed
@@ -50,7 +51,7 @@ def export(model: Any, asked: Query | None, folder: Path) -> Exported:
 
 def read_export(folder: Path, rewards: Exported) -> Draft:
     numbers = _numbers((folder / "model.drn").read_bytes(), rewards)
-    return UmbArchive(folder / "model.umb").draft(*numbers)
+    return UmbArchive(folder / "model.umb").draft(*numbers, hidden=(BOUNDS_CHECK,))
 
 
 def _numbers(content: bytes, rewards: Exported) -> tuple[Parsed, Rewards]:

@@ -1,19 +1,20 @@
-"""Models and queries, rewritten where Storm would not read them as PRISM and JANI define them.
+"""Models and queries, rewritten where Storm would not read them as PRISM defines them.
 
 Its mod(-n, n) is n, so each mod is taken twice. It has no <=>, and groups ! and labels otherwise.
 """
 
-import json
 import re
 from collections.abc import Iterator
+from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
-from stormpy import parse_property
+from stormpy import parse_prism_program, parse_property
 
 from exactdp.errors import InputError
 from exactdp.exact.numbers import shown
-from exactdp.model.labels import listed
 
 KNOWN = (
     "exactdp answers P=? with F, U, F<=k or U<=k, and R=? or T=? with F, C<=k or LRA, "
@@ -39,14 +40,14 @@ _OLD_TYPES = {"probabilistic": "dtmc", "nondeterministic": "mdp", "stochastic": 
 _TYPE = re.compile(
     rf'\A\s*ma\b|(?<!")\b(?:[cd]tmc|(?:ct|po)?mdp|(?:po)?pta|smg|{"|".join(_OLD_TYPES)})\b'
 )
-_JANI_ENDS = {"reach", "step-instant", "time-instant", "reward-instants"}
-_JANI_OPERATORS = "Pmin", "Pmax", "Emin", "Emax", "Smin", "Smax"
-_JANI_PATHS = "U", "W", "R", "F", "G"
+_CONSTANT = re.compile(r"\bconst\s+(?:(?:int|double|bool)\s+)?(\w+)\s*(=[^;]*)?;")
+_NO_REWARDS = re.compile(r'(\brewards\s*(?:"[^"]*")?\s*)(?=endrewards\b)')
 
 
 def bracketed_model(program: str) -> str:
     """A PRISM model, with `bracketed` expressions where that matters, each on its first line."""
-    program = _with_type_first(_plain(program)) + ";"
+    program = _with_constants_in_order(_with_type_first(_plain(program)))
+    program = _NO_REWARDS.sub(r"\1 false : 0; ", program) + ";"
     pieces, start, opened = [], 0, []
     for mark in _PUNCTUATION.finditer(program):
         if mark[0] in ("(", "?"):
@@ -74,6 +75,24 @@ def _with_type_first(program: str) -> str:
         return f"mdp {program}"
     kind = _OLD_TYPES.get(found[0], found[0])
     return f"{kind} {program[: found.start()]}{program[found.end() :]}"
+
+
+def _with_constants_in_order(program: str) -> str:
+    """In PRISM, the value of a constant may use one that is declared later."""
+    declared = {found[1]: found for found in _CONSTANT.finditer(program)}
+    uses = {
+        name: [declared[word] for word in re.findall(r"\w+", found[2] or "") if word in declared]
+        for name, found in declared.items()
+    }
+    if all(used.start() < declared[name].start() for name in uses for used in uses[name]):
+        return program
+    graph = {declared[name]: used for name, used in uses.items()}
+    try:
+        order = iter([*TopologicalSorter(graph).static_order()])
+    except CycleError as cycle:
+        name = cycle.args[1][0][1]
+        raise InputError(f"the constant {name} is defined by itself. Give it a value.") from None
+    return _CONSTANT.sub(lambda found: next(order, found)[0], program)
 
 
 def bracketed(query: str) -> str:
@@ -150,55 +169,10 @@ def _joined(items: list[str]) -> str:
     return "".join(" " * bool(re.fullmatch(r"[\w.]{2}", a[-1:] + b[:1])) + b for a, b in pairs)
 
 
-def with_one_property(jani: str, query: str | None) -> str:
-    """A JANI text with no property but the one asked for, since Storm crashes on some."""
-    try:  # a decimal is marked and kept as text, for a double would round it
-        model = json.loads(jani, parse_float="\0{}".format, object_hook=_with_mod_twice)
-        own = {each["name"]: each for each in model.get("properties", ())}
-        transient = {each["name"] for each in model.get("variables", ()) if each.get("transient")}
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-        raise InputError(f"this is not JANI ({error!r}). Export it again.") from None
-    if query in own:
-        if not _is_plain(own[query].get("expression")):
-            raise InputError(
-                f"the property {shown(query)} is no filter of one P, E or S over the initial "
-                f"states, with at most one end. Give a query in its place: {KNOWN}."
-            )
-        # Storm takes a bare name for a transient variable, and may count any other twice.
-        asked = own[query]["expression"]["values"]
-        if asked["op"][0] != "P" and type(name := asked.get("exp")) is str:
-            asked["exp"] = name if name in transient else {"op": "*", "left": name, "right": 1}
-    elif own and query is not None and "[" not in query:
-        raise InputError(f"there is no property {shown(query)}. Use one of {listed(own, 50)}.")
-    elif unknown := {*re.findall(r'R\s*\{\s*"(.*?)"', query or "")} - transient:
-        raise InputError(f"{listed(unknown)} is no transient variable. Name one, or a property.")
-    model["properties"] = [own[query]] if query in own else []
-    return re.sub(r'"\\u0000([^"]*)"', r"\1", json.dumps(model, ensure_ascii=False))
-
-
-def _with_mod_twice(part: dict[str, Any]) -> dict[str, Any]:
-    return part | {"left": part} if part.get("op") == "%" else part
-
-
-def _is_plain(expression: Any) -> bool:
-    """Whether no operator of the property language stands where Storm expects a number."""
-    match expression:
-        case {"states": {"op": "initial"}, "values": {"op": operator, **parts}}:
-            match parts.get("exp"):
-                case {"op": path, **operands} if path in _JANI_PATHS and operator in (
-                    "Pmin",
-                    "Pmax",
-                ):
-                    parts["exp"] = operands
-            has_one_end = len(_JANI_ENDS & parts.keys()) < 2
-            return operator in _JANI_OPERATORS and has_one_end and not _has_operator(parts)
-    return False
-
-
-def _has_operator(part: Any) -> bool:
-    if isinstance(part, dict):
-        return part.get("op") in _JANI_OPERATORS + _JANI_PATHS or _has_operator([*part.values()])
-    return isinstance(part, list) and any(map(_has_operator, part))
+def parsed_prism(text: str, simplify: bool = True) -> Any:
+    with TemporaryDirectory() as folder:  # Storm takes only a file, and only plain UTF-8
+        (path := Path(folder, "model.prism")).write_text(text, "utf-8")
+        return parse_prism_program(path, prism_compatibility=True, simplify=simplify)
 
 
 def unambiguous(printed: str, literal: str = r"(\1.0/\2.0)") -> str:

@@ -151,15 +151,18 @@ class UmbArchive:
                 parts[each] = numbers
         return parts
 
-    def _state_labels(self) -> Sequence[Hashable]:
+    def _state_labels(self, hidden: tuple[str, ...]) -> Sequence[Hashable]:
         size, folder = self.count["states"], "valuations/states"
         classes = self._index.get("valuations", {}).get("states", {}).get("classes", ())
         if len(classes) != 1 or not (content := self._files.get(f"{folder}/valuations.bin")):
             return range(size)
         records = np.frombuffer(content, np.uint8).reshape(size, -1)
-        return state_names(records, classes[0]["variables"], self._strings(folder))
+        return state_names(records, classes[0]["variables"], self._strings(folder), hidden)
 
-    def draft(self, probability: Parsed | Array, rewards: Rewards) -> Draft:
+    def draft(
+        self, probability: Parsed | Array, rewards: Rewards, hidden: tuple[str, ...] = ()
+    ) -> Draft:
+        """States do not show a variable whose name ends in one of `hidden`."""
         size, choices, branches = self.count.values()
         first_choice = self._cuts("state-to-choices.bin", size, choices)
         first_branch = self._cuts("choice-to-branches.bin", choices, branches)
@@ -188,7 +191,7 @@ class UmbArchive:
             return added(summands or [Parsed.repeated((0, 1), len(at["states"]))])
 
         transitions = Transitions(
-            self._state_labels(),
+            self._state_labels(hidden),
             actions,
             at["states"],
             np.append(action[choice], np.full(len(stuck), actions.index(0))),

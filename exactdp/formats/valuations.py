@@ -21,10 +21,14 @@ class _Variable(NamedTuple):
 
 
 def state_names(
-    records: Array, entries: Sequence[dict[str, Any]], strings: Sequence[str]
+    records: Array,
+    entries: Sequence[dict[str, Any]],
+    strings: Sequence[str],
+    hidden: tuple[str, ...],
 ) -> Sequence[Any]:
     """A distinct label for each row of bytes: its variables if they tell the states apart."""
-    if not (variables := list(_variables(entries))):
+    variables = [each for each in _variables(entries) if not each.entry["name"].endswith(hidden)]
+    if not variables:
         return range(len(records))
     names = _texts(records, 0, variables, strings).tolist()
     is_distinct = len(set(names)) == len(names)

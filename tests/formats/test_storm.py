@@ -714,3 +714,134 @@ def test_storms_results_are_read_by_their_variables(file):
         pairs = [part.split("=") for part in reversed(state.split(","))]
         records.insert(0, {"l": [], "s": {k: json.loads(x) for k, x in pairs}, "v": float(worth)})
     assert verify(mdp, values=read_answer(mdp, file(json.dumps(records), "r.json"), "values")).ok
+
+
+@pytest.mark.parametrize("asked", ['Pmax=? [x=0 U "deadlock"]', 'P=? [x=0 U<=1 "deadlock"]'])
+def test_a_deadlock_is_found_where_the_left_side_fails(file, asked):
+    assert value(file(STUCK), asked) == 1
+
+
+@pytest.mark.parametrize("asked", [{"discount": 0.5}, {"horizon": 5}])
+def test_a_paid_deadlock_counts_short_of_the_goal(file, asked):
+    path = file(STUCK + 'label "far" = x=2; label "near" = x=1;')
+    with pytest.raises(ModelError, match="PRISM pays for ever"):
+        load(path, reward="ever", until="far", **asked)
+    assert value(path, reward="ever", until="near", **asked) == 1
+    assert value(path, reward="ever", terminal_states="deadlock", **asked) == 1
+    assert value(path, reward="ever", until="far", discount=1) == inf
+
+
+def paying(amount, rest=""):
+    return f"{rest} {STEPS} rewards x=0 : {amount}; endrewards"
+
+
+@pytest.mark.parametrize(
+    "text, cause",
+    [
+        (paying("0.5/pow(3,39)"), r"pow\(3, 39\) is above"),
+        (paying("pow(3.0,39) + pow(-3,N)", "const N;"), r"pow\(-3, 5001\) is above"),
+        (paying("f*f", "const K=pow(2,40); formula f=K;"), r"1099511627776\*1099511627776 is"),
+        (paying("floor(1e20)"), "floor"),
+        (paying("H", "const N; const int H=N/2;"), "H is an integer, but its value is 5001/2"),
+        (counter(update="(x+3)/2"), "y is an integer, but an update of it divides"),
+        (counter(update="x<0 ? 0 : -h", rest="formula h=x/2;"), "y is an integer"),
+        ("const N; global g:[-1..N-1] init N;" + STEPS, r"starts at 5001, .* \[-1..5000\]"),
+        ("const A=B+1; const B=A;" + STEPS, "defined by itself"),
+    ],
+)
+def test_an_integer_that_storm_would_spoil_is_refused(file, text, cause):
+    with pytest.raises(ModelError, match=cause):
+        load(file(text), constants="N=5001" * ("const N" in text), discount=0.5)
+
+
+@pytest.mark.parametrize(
+    "text, amount",
+    [
+        (paying("pow(3.0,39)"), 3**39),
+        (paying("pow(b,39)", "const double b=3;"), 3**39),
+        (paying("1e10*10000000000"), 10**20),
+        (paying("pow(-1,5001) + H", "const int H=6/2;"), 2),
+        (paying("a", "const double a=b/2; const int b=c+1; const c=2;"), F(3, 2)),
+        (STEPS + " rewards endrewards", 0),
+    ],
+)
+def test_an_exact_constant_is_taken(file, text, amount):
+    assert value(file(text), "R{1}min=? [F x=1]") == amount
+
+
+def binary(operator, left, right):
+    return {"op": operator, "left": left, "right": right}
+
+
+def element(index):
+    return {"op": "aa", "exp": "v", "index": index}
+
+
+def stepping(cost=0, guard=True, changes=(), **more):
+    """x goes from 0 to 2, and each step pays `cost`. The array v is [4, 5], and t is 7."""
+    small = {"kind": "bounded", "base": "int", "lower-bound": 0, "upper-bound": 9}
+    model = json.loads(
+        asking({"op": "Emin", "exp": "cost", "accumulate": ["steps"], "reach": binary("=", "x", 2)})
+    )
+    pair = {"op": "av", "elements": [4, 5]}
+    model["features"] += ["arrays", "derived-operators", "functions"]
+    model["functions"] = [{"name": "f", "type": "int", "parameters": [], "body": "t"}]
+    model["variables"] += [
+        {"name": "x", "type": small, "initial-value": 0},
+        {"name": "v", "type": {"kind": "array", "base": small}, "initial-value": pair},
+        {"name": "t", "type": "int", "initial-value": 0, "transient": True},
+    ]
+    steps = [{"ref": "x", "value": binary("+", "x", 1)}, {"ref": "cost", "value": cost}, *changes]
+    edge = {"guard": {"exp": guard}, "destinations": [{"location": "l", "assignments": steps}]}
+    model["automata"][0]["edges"] = [edge | {"location": "l"} | more]
+    model["automata"][0]["locations"][0]["transient-values"] = [{"ref": "t", "value": 7}]
+    return json.dumps(model)
+
+
+@pytest.mark.parametrize(
+    "cost, total",
+    [
+        ({"op": "sgn", "exp": binary("-", "x", 1)}, -1),
+        ({"op": "sgn", "exp": binary("*", "x", 0.5)}, 1),
+        ({"op": "trc", "exp": binary("+", "x", 2.5)}, 2 + 3),
+        ({"op": "trc", "exp": binary("-", "x", 2.5)}, -2 - 1),
+        (2**64 + 1, 2**65 + 2),
+        (element("x"), 4 + 5),
+        (
+            {
+                "op": "ite",
+                "if": binary("<", "x", 1),
+                "then": element(binary("+", "x", 1)),
+                "else": 1,
+            },
+            6,
+        ),
+    ],
+)
+def test_an_expression_means_what_it_does_in_jani(file, cost, total):
+    guard = binary("∨", binary("=", "x", 0), binary("≤", element(binary("-", "x", 1)), 4))
+    mdp = load(file(stepping(cost, guard), "m.jani"), query="p0")
+    assert solve(mdp).value(*mdp.initial) == total
+    assert "array" not in mdp.states[0]
+
+
+@pytest.mark.parametrize(
+    "text, cause",
+    [
+        (stepping({"constant": "π"}), "irrational"),
+        (stepping(binary("*", 2**40, 2**40)), "above 2"),
+        (stepping(guard=binary("=", "t", 7)), "'t' in its guard"),
+        (stepping(guard=binary("=", {"op": "call", "function": "f", "args": []}, 7)), "its guard"),
+        (stepping(assignments=[{"ref": "heads", "value": True}]), "'heads', which is not"),
+        (stepping().replace('"t"', '"init"'), "its own label"),
+        (stepping(element(binary("+", "x", 1))), "automaton coin reads past the end"),
+        (stepping(guard=binary("<", 0, element(binary("-", "x", 1)))), "past the end"),
+        (stepping(changes=[{"ref": "t", "value": element("x"), "index": 1}]), "past the end"),
+        (stepping(changes=[{"ref": element("x"), "value": 10}]), "outside its range"),
+        (stepping(changes=[{"ref": element(0), "value": binary("/", "x", 2)}]), "divides"),
+        (stepping().replace("[4, 5]", "[4, 10]"), "v starts at 10"),
+    ],
+)
+def test_jani_that_storm_would_misread_is_refused(file, text, cause):
+    with pytest.raises(ModelError, match=cause):
+        load(file(text, "m.jani"), query="p0")
