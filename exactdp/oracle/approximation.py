@@ -43,11 +43,12 @@ class _Round(NamedTuple):
 
 
 def approximate(
-    rows: Doubles, tolerance: float, one_discount: bool, ceiling: float = inf
+    rows: Doubles, tolerance: float, one_discount: bool, ceiling: float = inf, adequate: float = inf
 ) -> Approximation:
     """Values with |T* V − V| ≤ tolerance, if doubles allow. It maximises rewards of about 1.
 
-    It tries sweeps, then Krylov's method, then factors. It gives up once h passes `ceiling`.
+    It tries sweeps, then Krylov's method, then factors. It gives up once h passes `ceiling`, and is
+    content with the values of a policy if all are above `adequate`.
     """
     for last in _sweeps_then_krylov(rows, tolerance, one_discount):
         if last.residual <= _attainable(tolerance, *last.values) or last.values.h.max() > ceiling:
@@ -55,7 +56,7 @@ def approximate(
     # Near ties can keep the policy changing for long. The next residual shows them far better.
     enough = max(tolerance, 2.0**-30)
     for v, evaluated, better in _policy_iteration(rows, last.policy):
-        is_done = (better == evaluated).all() or v.max() > ceiling
+        is_done = (better == evaluated).all() or v.max() > ceiling or v.min() > adequate
         if is_done or abs(bellman.backup(rows, v) - v).max() <= enough:
             break
     shared = float(np.clip(0, v.min(), v.max())) if one_discount else 0.0

@@ -8,7 +8,6 @@ import logging
 from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
-from itertools import chain
 from math import ceil, floor, frexp, inf, log2
 from typing import NamedTuple
 
@@ -52,16 +51,14 @@ class GainRefinement(Refinement):
         reward = np.where(ends, fixed_point(gains[outer.owner], self._places), 0) * rows.direction
         scale = integers.compact(np.where(ends, 1 << self._places, outer.scale.astype(object)))
         reaching = Refinement(outer := replace(outer, reward=reward, scale=scale))
-        final = reward[ends | (outer.ends & (origin >= 0))]  # the gains of components and endings
-        best_gain = Fraction(int(final.max() if rows.maximise else final.min()), 1 << self._places)
-        for ball in chain(*(reaching.proposals(width / 2, False, c) for c in (best_gain, None))):
+        for ball in _merged_then_not(reaching, width / 2):
             centre, radius, places = ball
             way_out = origin[reaching.greedy(ball.ends()[not rows.maximise])]
             leaves, way_out = stops & (way_out[leader] >= 0), way_out[way_out >= 0]
             policy, walking, steps = staying.copy(), leaves.copy(), np.zeros(rows.size)
             policy[rows.owner[way_out]], walking[rows.owner[way_out]] = way_out, False
             if len(states := np.flatnonzero(walking)):
-                policy[states], steps[states] = self._quickest_way_out(states, inside)
+                policy[states], steps[states] = self._quick_way_out(states, inside)
             bias = integers.shifted(self._centre, places - self._places)
             margin = (width.numerator << places) // (4 * width.denominator)
             wider = integers.plus(np.asarray(radius), margin)
@@ -71,26 +68,24 @@ class GainRefinement(Refinement):
             on_the_way = fixed_point(steps, places + largest + 4) * -rows.direction
             ball = Ball(centre[leader], wider[leader], places)
             yield (bounds := GainBounds(ball, bias, np.where(leaves, on_the_way, bias), policy))
-            yield self._cut_off(bounds, floor(best_gain * (1 << places)), margin)
+            yield bounds._replace(best_bias=self._bias_for_ties(bounds, inside, margin))
 
-    def _cut_off(self, bounds: GainBounds, best_gain: int, margin: int) -> GainBounds:
-        """The better bound stops at `margin` past the best gain, both in the ball's last place.
+    def _bias_for_ties(self, bounds: GainBounds, inside: Mask, margin: int) -> Array:
+        """Where the better bound is level beyond an end component, rows tie in gain there too.
 
-        Rows tie where it does, so the bias there is the optimal stopping value of r less that gain.
+        The bias is then the optimal stopping value of r less a gain that lies half the margin
+        inside that bound.
         """
-        rows, sign, (_, radius, places) = self._rows, self._rows.direction, bounds.gain
-        better = bounds.gain.ends()[rows.maximise]
-        excess = (integers.plus(better, -best_gain - sign * margin) * sign).clip(0)
-        radius, is_cut = integers.plus(-excess // 2, radius), excess > 0
-        ball = Ball(integers.plus(better, -sign * integers.plus(excess, radius)), radius, places)
-        tied = is_cut[rows.owner] & ~rows.ends & ~rows.leads_to(~is_cut)
-        part, origin = restricted(rows, tied, is_cut, np.arange(rows.size))
-        cost = integers.times(part.scale, best_gain + sign * (margin // 2))
-        net = integers.plus(integers.shifted(part.reward, places), -cost) * (origin >= 0)
+        rows, better = self._rows, bounds.gain.ends()[self._rows.maximise]
+        level = np.unique(better, return_inverse=True)[1]
+        tied = ~rows.ends & ~rows.leaves(level)
+        is_level = np.isin(level, level[rows.owner[tied & ~inside]])
+        part, origin = restricted(rows, tied & is_level[rows.owner], is_level, np.arange(rows.size))
+        gain = integers.plus(better[part.owner], -rows.direction * (margin // 2))
+        reward = integers.shifted(part.reward, bounds.gain.places)
+        net = integers.plus(reward, -integers.times(part.scale, gain)) * (origin >= 0)
         h = Refinement(replace(part, reward=net)).estimate(margin.bit_length() - 4).floor(0)
-        return bounds._replace(
-            gain=ball, best_bias=np.where(is_cut, h.numerators, bounds.best_bias)
-        )
+        return np.where(is_level, h.numerators, bounds.best_bias)
 
     def _equalise(
         self, inside: Mask, leader: Indices, stops: Mask, span: float
@@ -131,8 +126,15 @@ class GainRefinement(Refinement):
         matrix = self._doubles.matrix[kept][:, states]
         return Doubles(indptr, matrix, reward[kept], True, self._doubles.discounts[kept]), kept
 
-    def _quickest_way_out(self, states: Indices, inside: Mask) -> tuple[Indices, Array]:
+    def _quick_way_out(self, states: Indices, inside: Mask) -> tuple[Indices, Array]:
         """A row of each state, and its expected steps. Rows that only may lead on take aeons."""
         part, kept = self._within(states, inside, np.full(len(inside), -1.0))
-        h = approximate(part, 1 / 8, False).h
+        h = approximate(part, 1 / 8, False, adequate=-(2.0**24)).h
         return kept[bellman.greedy(part, bellman.q_values(part, h))], -h
+
+
+def _merged_then_not(reaching: Refinement, width: Fraction) -> Iterator[Ball]:
+    """A level bound comes soonest, but needs a vast bias if to linger there pays over the gain."""
+    for ball in reaching.proposals(width, contracts=False):
+        yield ball
+        yield from reaching.proposals(width, contracts=False, merges=False)

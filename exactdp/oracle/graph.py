@@ -59,14 +59,15 @@ def topological_ranks(rows: Rows) -> Indices | None:
     return component if len(offsets) > rows.size else None
 
 
-def components(rows: Rows, used: Mask | None = None) -> Indices:
+def components(rows: Rows, used: Mask | None = None, directed: bool = True) -> Indices:
     """Each state's strongly connected component. No used row leads to a higher number."""
-    if _is_large(rows):
+    if directed and _is_large(rows):
         return in_blocks(rows, used).component
     indptr, _, live = _edges(rows, used)
     if rows.size <= SMALL:
         reach = np.eye(rows.size, dtype=np.float32)
         reach[integers.owners(indptr)[live], rows.matrix.indices[live]] = 1
+        reach = reach if directed else reach + reach.T
         for _ in range((rows.size - 1).bit_length()):
             reach = np.minimum(reach @ reach, 1)
         # An earlier component reaches fewer states. Its first state tells it from its equals.
@@ -81,7 +82,12 @@ def components(rows: Rows, used: Mask | None = None) -> Indices:
     graph.sum_duplicates()  # scipy's search relies on that
     graph.eliminate_zeros()
     # Pearce's algorithm numbers components as it completes them. A test pins that.
-    return connected_components(graph, connection="strong")[1].astype(np.intp)
+    return connected_components(graph, directed, connection="strong")[1].astype(np.intp)
+
+
+def leaders(component: Indices) -> Indices:
+    """For each state, the first of its component."""
+    return np.unique(component, return_index=True)[1][component]
 
 
 def acyclic_states(rows: Rows, used: Mask | None = None) -> Mask | None:
@@ -118,7 +124,7 @@ def end_components(rows: Rows, used: Mask) -> EndComponents:
     while moving.any():
         component = components(rows, None if is_coarse else moving)
         if not (leaving := moving & rows.leaves(component)).any() and not is_coarse:
-            leader = np.unique(component, return_index=True)[1][component]
+            leader = leaders(component)
             break
         moving, is_coarse = moving & ~leaving, False
         count = np.bincount(rows.owner[moving], minlength=rows.size)

@@ -123,6 +123,12 @@ def restricted(rows: Rows, kept: Mask, stops: Mask, leader: Indices) -> tuple[Ro
     return part if merges else part.as_part_of(rows), origin
 
 
+def merging(rows: Rows, leader: Indices) -> Rows:
+    """Each state merged into its leader, less the rows that then stay there for nothing."""
+    kept = (rows.reward != 0) | rows.ends | rows.leaves(leader)
+    return restricted(rows, kept, np.zeros(rows.size, dtype=bool), leader)[0]
+
+
 def _first_by(priority: Indices, group: Indices) -> Indices:
     """For each state, the first of highest priority in its group."""
     order = (-priority).argsort(kind="stable")

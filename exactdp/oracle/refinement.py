@@ -21,9 +21,10 @@ from exactdp.exact.integers import Array, Indices
 from exactdp.exact.limbs import BITS, Limbs
 from exactdp.exact.vector import Rationals
 from exactdp.model.rows import Block, Rows
+from exactdp.oracle import graph
 from exactdp.oracle.approximation import Approximation, approximate
 from exactdp.oracle.doubles import Doubles, Wide
-from exactdp.oracle.quotient import restricted
+from exactdp.oracle.quotient import merging
 from exactdp.oracle.topological import swept
 
 log = logging.getLogger("exactdp")
@@ -31,7 +32,8 @@ log = logging.getLogger("exactdp")
 _ROUND_BITS = 56  # no round gains more than this, but by luck
 _NEAREST_TO_ONE = 1 - 2.0**-42  # up to this discount, a round on the true one gains a few bits
 _OFFSET = 1 << 30  # makes an exponent positive, so that it can take a sign
-_FURTHER_BITS = 0, 36, 72, 144, 288, 576
+_FURTHER_BITS = 0, 16, 36, 72, 144
+_LEVEL_BITS = 8  # values count as level up to 2^8 δ, so that to leave a plateau loses far over δ
 _MOST_STEPS = 2.0**36  # beyond this many expected steps, that discount distorts too much
 
 
@@ -65,24 +67,20 @@ class Refinement:
         self._rows, self._start, self._by_components = rows, start, True
         self._centre, self._places = np.zeros(rows.size, dtype=np.int64), 0
 
-    def proposals(
-        self, width: Fraction, contracts: bool, best_possible: Fraction | int | None = None
-    ) -> Iterator[Ball]:
+    def proposals(self, width: Fraction, contracts: bool, merges: bool = True) -> Iterator[Ball]:
         """Bounds at most `width` apart, until doubles get nowhere or the exact answer is shorter.
 
-        If the rows contract by γ, a residual η proves the radius η / (1 − γ). If a
-        `best_possible` value is given, the caller must cut the bounds off there.
+        If the rows contract by γ, a residual η proves the radius η / (1 − γ). If not, and
+        if it `merges`, the better bound may be level where the values are.
         """
         if not contracts:
-            yield from self._by_expected_steps(width, best_possible)
+            yield from self._by_expected_steps(width, merges)
             return
         for _ in self._converge(log2_of(width / 2) + self._margin.log2_least):
             radius = (width.numerator << self._places) // (2 * width.denominator)
             yield Ball(self._centre, radius, self._places)
 
-    def _by_expected_steps(
-        self, width: Fraction, best_possible: Fraction | int | None
-    ) -> Iterator[Ball]:
+    def _by_expected_steps(self, width: Fraction, merges: bool) -> Iterator[Ball]:
         """Without a contraction, the radius is δ w, with δ four times the residual.
 
         w is the optimum for the rewards 1 + (Q − V) / δ: about the most steps that nearly optimal
@@ -90,52 +88,45 @@ class Refinement:
         """
         rows, spare = self._rows, 6 + self._rows.size.bit_length() // 2
         # Long detours may nearly tie, and then only a far smaller δ tells them apart.
-        for attempt, further in enumerate(_FURTHER_BITS):
+        for further in _FURTHER_BITS:
             for _ in self._converge(allowed := floor(log2_of(width)) - spare - further):
                 if _log2_residual(rows, advantage := self._advantages()) <= allowed:
                     break
             else:
                 return
-            shift = (advantage.exponent - allowed - 2).clip(-2000, 36)
-            reward = 1 + np.ldexp(advantage.mantissa, shift)
-            # They are likely where the values are flat, and many steps are slow to count.
-            all_tie = np.minimum.reduceat(reward, rows.indptr[:-1]) > 0
-            flat, unit = all_tie & (integers.lengths(rows.indptr) > 2), allowed + 2 + self._places
-            room = min(2 + attempt**2, further) if flat.any() else further
-            most = min(0.99 * 2.0 ** (spare - 3 + room), _MOST_STEPS)
-            gap = self._gap_to(best_possible if flat.any() else None, unit)
-            if (flat & (gap < most / 4)).any():
-                steps, fewest = self._steps_with_stops(gap, reward, most)
-            elif flat.any() and not attempt:
-                continue
-            else:
-                steps = fewest = self._optimum(reward, 1 / 8, False, most).h
-            if steps.min() > 0 and max(steps.max(), fewest.max()) < most:
-                offset = fixed_point((steps - fewest) / 2, unit) * rows.direction
-                radius = fixed_point((steps + fewest) / 2, unit)
-                yield Ball(integers.plus(self._centre, offset), radius, self._places)
+            most = min(0.99 * 2.0 ** (spare - 3 + further), _MOST_STEPS)
+            level = 1 << allowed + 2 + self._places + _LEVEL_BITS
+            leader = _plateaus(rows, self._centre, level) if merges else None
+            ball = self._widened(advantage, allowed + 2, most, leader)
+            if ball is not None and np.max(ball.radius) <= width * (1 << self._places) / 2:
+                yield ball
                 return
 
-    def _gap_to(self, constant: Fraction | int | None, unit: int) -> Array:
-        """How much worse the centre is than the constant, in multiples of δ = 2^(unit − places)."""
-        if constant is None:
-            return np.full(self._rows.size, inf)
-        scaled = floor(constant * (1 << self._places))
-        mantissa, exponent = Wide.of(integers.plus(-self._centre, scaled))
-        gap: Array = np.ldexp(mantissa * self._rows.direction, (exponent - unit).clip(-99, 99))
-        return gap.clip(0)
+    def _widened(
+        self, advantage: Wide, log2_delta: int, most: float, leader: Indices | None
+    ) -> Ball | None:
+        """V ± δ w, unless w exceeds `most`.
 
-    def _steps_with_stops(self, gap: Array, reward: Array, most: float) -> tuple[Array, Array]:
-        """A w for the better bound, and one for the worse, where ties may go on for aeons.
-
-        The first stops where the gap is small, since the best possible value is a bound there. The
-        second needs only one row in each state, so it counts the fewest steps.
+        Where the values are level, ties may go on for aeons. So the better bound is that of a model
+        in which each state is merged into its `leader`, and the worse one counts the fewest steps.
         """
-        rows, stops = self._rows, gap < most / 4
-        part, origin = restricted(rows, ~stops[rows.owner], stops, np.arange(rows.size))
-        stopping = np.where(origin < 0, gap[part.owner] + 1, reward[origin])
-        steps = Refinement(part)._optimum(stopping, 1 / 8, False, most).h
-        return steps, -self._optimum(reward - 2, 1 / 8, False).h if steps.max() < most else steps
+        rows, unit, merged = self._rows, log2_delta + self._places, self
+        if leader is not None:
+            merged, best = Refinement(merging(rows, leader)), self._centre.copy()
+            (np.maximum if rows.maximise else np.minimum).at(best, leader, self._centre)
+            merged._centre, merged._places = best * (leader == np.arange(rows.size)), self._places
+        own = advantage if leader is None else merged._advantages()
+        steps = merged._optimum(1 + _in_units(own, log2_delta), 1 / 8, False, most).h
+        if not abs(steps).max() < most:
+            return None
+        better = integers.plus(merged._centre, fixed_point(steps, unit) * rows.direction)
+        if leader is not None:
+            better = better[leader]
+            steps = -self._optimum(_in_units(advantage, log2_delta) - 1, 1 / 8, False).h
+        lead = integers.plus(better, -self._centre) * rows.direction
+        radius = -(-integers.plus(lead, fixed_point(steps, unit)) // 2)
+        centre = integers.plus(better, radius * -rows.direction)
+        return Ball(centre, radius, self._places) if radius.min() >= 0 else None
 
     def _converge(self, allowed: float) -> Iterator[None]:
         """Refine the centre, and stop whenever its residual may be down to 2^allowed."""
@@ -229,6 +220,24 @@ class Refinement:
     def _exact_bits(self) -> int:
         """About the length of the exact values, but at least a few rounds."""
         return 4 * _ROUND_BITS + self._rows.size * int(self._rows.scale[0]).bit_length() // 4
+
+
+def _plateaus(rows: Rows, values: Array, most_rise: int) -> Indices | None:
+    """A leader for each state, if rows without reward join some whose values are nearly equal."""
+    level = (rows.reward == 0) & ~rows.ends & rows.moves
+    if level.any():
+        rise = integers.plus(values[rows.matrix.indices], -values[rows.source])
+        if (level := level & ~rows.may(abs(rise) > most_rise)).any():
+            leader = graph.leaders(graph.components(rows, level, directed=False))
+            part = merging(rows, leader)
+            return graph.end_components(part, part.reward == 0).leader[leader]
+    return None
+
+
+def _in_units(numbers: Wide, exponent: int) -> Array:
+    """As multiples of 2^exponent, but no vast ones."""
+    units: Array = np.ldexp(numbers.mantissa, (numbers.exponent - exponent).clip(-2000, 36))
+    return units
 
 
 def _scaled_advantage(rows: Rows, block: Block, v: Limbs, places: int) -> Limbs:

@@ -101,8 +101,7 @@ class Structure:
             rows, _ = restricted(rows, ~is_known[rows.owner], is_known, np.arange(rows.size))
             rows = replace(rows, reward=np.where(known[rows.owner] == 1, rows.scale, rows.reward))
         start = None if start is None else start.finite_part().only(quotient.leads)
-        best = most if rows.maximise else least
-        for ball in Refinement(rows, start).proposals(width, bool(rows.ends.all()), best):
+        for ball in Refinement(rows, start).proposals(width, bool(rows.ends.all())):
             places = ball.places
             ends, exact = [], integers.shifted(known, places)
             for end in ball.ends():

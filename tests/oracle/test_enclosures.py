@@ -257,3 +257,20 @@ def test_the_best_gain_bounds_ties_that_go_on_for_aeons(sense, sign, doubles_onl
     table += [[[(1, 31, 50 * sign)]], [[(1, 31, sign * F(7, 3))]]]
     box = enclose(MDP(table, sense=sense).with_average(), 9)
     assert_encloses(box, [sign * F(7, 3)] * 32, 9)
+
+
+@pytest.mark.parametrize("length", [40, 200])
+def test_ties_may_go_on_for_aeons_at_any_value(length, doubles_only):
+    """Each corridor ends in a toss: the first leads to the second, and that to the target."""
+    first = [*corridor(length), [[(F(2, 3), length + 1, 0), (F(1, 3), -1, 0)]]]
+    second = [*corridor(length), [[(F(3, 7), length + 1, 0), (F(4, 7), -1, 0)]]]
+    size = 2 * length + 4
+    table = [
+        [[(p, size - 1 if t < 0 else start + t, r) for p, t, r in row] for row in actions]
+        for start, part in ((0, first), (length + 1, second))
+        for actions in part
+    ]
+    values = [F(2, 7)] * (length + 1) + [F(3, 7)] * (length + 1) + [1, 0]
+    table += [[[(1, size - 2, 1)]], [[(1, size - 1, 0)]]]
+    for mdp in MDP(table).with_target([size - 2]), MDP(table).with_average():
+        assert_encloses(enclose(mdp, 9), values, 9)
