@@ -16,7 +16,8 @@ import numpy as np
 from exactdp import bellman
 from exactdp.exact import integers
 from exactdp.exact.integers import Array, Indices, Mask
-from exactdp.model.rows import SMALL
+from exactdp.exact.vector import Rationals
+from exactdp.model.rows import SMALL, Rows
 from exactdp.oracle import graph
 from exactdp.oracle.approximation import approximate
 from exactdp.oracle.doubles import Doubles
@@ -24,6 +25,8 @@ from exactdp.oracle.quotient import restricted
 from exactdp.oracle.refinement import Ball, Refinement, fixed_point, log2_of
 
 log = logging.getLogger("exactdp")
+
+_MOST_TILT_BITS = 2**28  # over all states
 
 
 class GainBounds(NamedTuple):
@@ -50,8 +53,12 @@ class GainRefinement(Refinement):
         ends = (origin < 0) & stops[outer.owner]
         reward = np.where(ends, fixed_point(gains[outer.owner], self._places), 0) * rows.direction
         scale = integers.compact(np.where(ends, 1 << self._places, outer.scale.astype(object)))
-        reaching = Refinement(outer := replace(outer, reward=reward, scale=scale))
-        for ball in _merged_then_not(reaching, width / 2):
+        outer = replace(outer, reward=reward, scale=scale)
+        final = reward[ends | (outer.ends & (origin >= 0))]  # the gains of components and endings
+        worst = integers.compact([int(final.min() if rows.maximise else final.max())])
+        start = Rationals(worst.repeat(rows.size), 1 << self._places) if worst.any() else None
+        reaching = Refinement(outer, start)
+        for ball in reaching.proposals(width / 2, contracts=False):
             centre, radius, places = ball
             way_out = origin[reaching.greedy(ball.ends()[not rows.maximise])]
             leaves, way_out = stops & (way_out[leader] >= 0), way_out[way_out >= 0]
@@ -69,6 +76,8 @@ class GainRefinement(Refinement):
             ball = Ball(centre[leader], wider[leader], places)
             yield (bounds := GainBounds(ball, bias, np.where(leaves, on_the_way, bias), policy))
             yield bounds._replace(best_bias=self._bias_for_ties(bounds, inside, margin))
+            if (tilted := _tilted(bounds, outer, leader)) is not None:
+                yield tilted
 
     def _bias_for_ties(self, bounds: GainBounds, inside: Mask, margin: int) -> Array:
         """Where the better bound is level beyond an end component, rows tie in gain there too.
@@ -133,8 +142,31 @@ class GainRefinement(Refinement):
         return kept[bellman.greedy(part, bellman.q_values(part, h))], -h
 
 
-def _merged_then_not(reaching: Refinement, width: Fraction) -> Iterator[Ball]:
-    """A level bound comes soonest, but needs a vast bias if to linger there pays over the gain."""
-    for ball in reaching.proposals(width, contracts=False):
-        yield ball
-        yield from reaching.proposals(width, contracts=False, merges=False)
+def _tilted(bounds: GainBounds, outer: Rows, leader: Indices) -> GainBounds | None:
+    """Where it pays to linger on a level bound, the bias is vast. So the bound gets a slope.
+
+    A row that ties leads with a chance above p to a layer nearer the way out. To take p^layer from
+    the bound, far below its last place, breaks each such tie and makes no other.
+    """
+    (centre, radius, places), sign = bounds.gain, outer.direction
+    level = np.unique(bounds.gain.ends()[outer.maximise], return_inverse=True)[1]
+    tied = ~outer.ends & ~outer.leaves(level)
+    bits = integers.bits(outer.scale[tied])
+    matrix, layer = outer.matrix, np.zeros(outer.size, dtype=np.intp)
+    for depth in range(1, _MOST_TILT_BITS // (outer.size * bits + 1)):
+        onward = np.where(matrix.live, layer[matrix.indices], depth)
+        nearest = np.minimum.reduceat(onward, matrix.indptr[:-1])
+        previous, layer = layer, np.maximum.reduceat((nearest + 1) * tied, outer.indptr[:-1])
+        if (layer == previous).all():
+            break
+    else:
+        return None
+    more = depth * bits + 1
+    half = integers.objects(1 << k * bits for k in range(depth))[::-1][layer[leader]]
+    ball = Ball(
+        integers.plus(integers.shifted(centre, more), -sign * half),
+        integers.plus(integers.shifted(np.asarray(radius), more), -half),
+        places + more,
+    )
+    best, worst = (integers.shifted(h, more) for h in (bounds.best_bias, bounds.worst_bias))
+    return GainBounds(ball, best, worst, bounds.policy)

@@ -60,27 +60,27 @@ class _ContractionMargin(NamedTuple):
 class Refinement:
     """Approaches the optimum of `rows`, on which every loop must lose.
 
-    `start` is a guess at the values. A bad one costs only time.
+    `start` is a guess at the values. A bad one costs only time. Doubles see a slight discount, so
+    where the end can be put off for aeons, it should be worse than the values.
     """
 
     def __init__(self, rows: Rows, start: Rationals | None = None) -> None:
         self._rows, self._start, self._by_components = rows, start, True
         self._centre, self._places = np.zeros(rows.size, dtype=np.int64), 0
 
-    def proposals(self, width: Fraction, contracts: bool, merges: bool = True) -> Iterator[Ball]:
+    def proposals(self, width: Fraction, contracts: bool) -> Iterator[Ball]:
         """Bounds at most `width` apart, until doubles get nowhere or the exact answer is shorter.
 
-        If the rows contract by γ, a residual η proves the radius η / (1 − γ). If not, and
-        if it `merges`, the better bound may be level where the values are.
+        If the rows contract by γ, a residual η proves the radius η / (1 − γ).
         """
         if not contracts:
-            yield from self._by_expected_steps(width, merges)
+            yield from self._by_expected_steps(width)
             return
         for _ in self._converge(log2_of(width / 2) + self._margin.log2_least):
             radius = (width.numerator << self._places) // (2 * width.denominator)
             yield Ball(self._centre, radius, self._places)
 
-    def _by_expected_steps(self, width: Fraction, merges: bool) -> Iterator[Ball]:
+    def _by_expected_steps(self, width: Fraction) -> Iterator[Ball]:
         """Without a contraction, the radius is δ w, with δ four times the residual.
 
         w is the optimum for the rewards 1 + (Q − V) / δ: about the most steps that nearly optimal
@@ -95,23 +95,19 @@ class Refinement:
             else:
                 return
             most = min(0.99 * 2.0 ** (spare - 3 + further), _MOST_STEPS)
-            level = 1 << allowed + 2 + self._places + _LEVEL_BITS
-            leader = _plateaus(rows, self._centre, level) if merges else None
-            ball = self._widened(advantage, allowed + 2, most, leader)
+            ball = self._widened(advantage, allowed + 2, most)
             if ball is not None and np.max(ball.radius) <= width * (1 << self._places) / 2:
                 yield ball
                 return
 
-    def _widened(
-        self, advantage: Wide, log2_delta: int, most: float, leader: Indices | None
-    ) -> Ball | None:
+    def _widened(self, advantage: Wide, log2_delta: int, most: float) -> Ball | None:
         """V ± δ w, unless w exceeds `most`.
 
         Where the values are level, ties may go on for aeons. So the better bound is that of a model
-        in which each state is merged into its `leader`, and the worse one counts the fewest steps.
+        in which each such region is one state, and the worse one counts the fewest steps.
         """
         rows, unit, merged = self._rows, log2_delta + self._places, self
-        if leader is not None:
+        if (leader := _plateaus(rows, self._centre, 1 << unit + _LEVEL_BITS)) is not None:
             merged, best = Refinement(merging(rows, leader)), self._centre.copy()
             (np.maximum if rows.maximise else np.minimum).at(best, leader, self._centre)
             merged._centre, merged._places = best * (leader == np.arange(rows.size)), self._places

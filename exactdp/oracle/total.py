@@ -100,7 +100,10 @@ class Structure:
         if (is_known := known >= 0).any():
             rows, _ = restricted(rows, ~is_known[rows.owner], is_known, np.arange(rows.size))
             rows = replace(rows, reward=np.where(known[rows.owner] == 1, rows.scale, rows.reward))
-        start = None if start is None else start.finite_part().only(quotient.leads)
+        if start is not None:
+            start = start.finite_part().only(quotient.leads)
+        elif worst := least if rows.maximise else most:
+            start = Rationals(np.full(rows.size, worst), 1).only(quotient.leads & ~is_known)
         for ball in Refinement(rows, start).proposals(width, bool(rows.ends.all())):
             places = ball.places
             ends, exact = [], integers.shifted(known, places)

@@ -259,8 +259,9 @@ def test_the_best_gain_bounds_ties_that_go_on_for_aeons(sense, sign, doubles_onl
     assert_encloses(box, [sign * F(7, 3)] * 32, 9)
 
 
+@pytest.mark.parametrize("sense", ["max", "min"])
 @pytest.mark.parametrize("length", [40, 200])
-def test_ties_may_go_on_for_aeons_at_any_value(length, doubles_only):
+def test_ties_may_go_on_for_aeons_at_any_value(sense, length, doubles_only):
     """Each corridor ends in a toss: the first leads to the second, and that to the target."""
     first = [*corridor(length), [[(F(2, 3), length + 1, 0), (F(1, 3), -1, 0)]]]
     second = [*corridor(length), [[(F(3, 7), length + 1, 0), (F(4, 7), -1, 0)]]]
@@ -272,5 +273,7 @@ def test_ties_may_go_on_for_aeons_at_any_value(length, doubles_only):
     ]
     values = [F(2, 7)] * (length + 1) + [F(3, 7)] * (length + 1) + [1, 0]
     table += [[[(1, size - 2, 1)]], [[(1, size - 1, 0)]]]
-    for mdp in MDP(table).with_target([size - 2]), MDP(table).with_average():
-        assert_encloses(enclose(mdp, 9), values, 9)
+    assert_encloses(enclose(MDP(table, sense=sense).with_target([size - 2]), 9), values, 9)
+    for pay in -5, 0, 5:  # for each step on the way, which leaves the gain as it is
+        table[:-2] = [[[(p, t, pay) for p, t, _ in row] for row in own] for own in table[:-2]]
+        assert_encloses(enclose(MDP(table, sense=sense).with_average(), 9), values, 9)
