@@ -104,7 +104,7 @@ class Refinement:
         """V ± δ w, unless w exceeds `most`.
 
         Where the values are level, ties may go on for aeons. So the better bound is that of a model
-        in which each such region is one state, and the worse one counts the fewest steps.
+        in which each such region is one state, and the worse one is that of a quick policy.
         """
         rows, unit, merged = self._rows, log2_delta + self._places, self
         if (leader := _plateaus(rows, self._centre, 1 << unit + _LEVEL_BITS)) is not None:
@@ -112,13 +112,14 @@ class Refinement:
             (np.maximum if rows.maximise else np.minimum).at(best, leader, self._centre)
             merged._centre, merged._places = best * (leader == np.arange(rows.size)), self._places
         own = advantage if leader is None else merged._advantages()
-        steps = merged._optimum(1 + _in_units(own, log2_delta), 1 / 8, False, most).h
+        steps = merged._optimum(1 + _in_units(own, log2_delta), 1 / 8, False, ceiling=most).h
         if not abs(steps).max() < most:
             return None
         better = integers.plus(merged._centre, fixed_point(steps, unit) * rows.direction)
         if leader is not None:
             better = better[leader]
-            steps = -self._optimum(_in_units(advantage, log2_delta) - 1, 1 / 8, False).h
+            loss = _in_units(advantage, log2_delta) - 1
+            steps = -self._optimum(loss, 1 / 8, False, adequate=-min(most, 2.0**24)).h
         lead = integers.plus(better, -self._centre) * rows.direction
         radius = -(-integers.plus(lead, fixed_point(steps, unit)) // 2)
         centre = integers.plus(better, radius * -rows.direction)
@@ -179,7 +180,7 @@ class Refinement:
         return integers.plus(fixed_point(h, places), mpz(shared)) * self._rows.direction
 
     def _optimum(
-        self, reward: Array, tolerance: float, one_discount: bool, ceiling: float = inf
+        self, reward: Array, tolerance: float, one_discount: bool, **limits: float
     ) -> Approximation:
         """`approximate` for these rewards; but one component at a time, while that pays."""
         doubles = self._doubles
@@ -187,7 +188,7 @@ class Refinement:
             if (v := swept(self._rows, doubles.matrix.data, reward, tolerance)) is not None:
                 return Approximation(v, 0.0)
             self._by_components = False
-        return approximate(replace(doubles, reward=reward), tolerance, one_discount, ceiling)
+        return approximate(replace(doubles, reward=reward), tolerance, one_discount, **limits)
 
     @cached_property
     def _doubles(self) -> Doubles:
