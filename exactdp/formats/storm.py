@@ -63,10 +63,19 @@ class _Source(NamedTuple):
         return self.is_jani or bool(_ANY_DIVISOR.search(COMMENT.sub("", f"{self.text}\n{query}")))
 
 
+class _Parsed(NamedTuple):
+    """Storm's objects, with the constants filled in; and the texts that it was given."""
+
+    description: Any
+    properties: list[Any]  # the query, if there is one
+    text: str
+    constants: dict[str, str]
+
+
 def build(path: Path, constants: Any, query: str) -> tuple[Any, Any]:
     """Storm's own exact model for a query, and the property, ready for its `model_checking`."""
     with _calling_storm():
-        description, [asked] = _parse(_Source.read(path), constants, query)
+        description, [asked], *_ = _parse(_Source.read(path), constants, query)
         return stormpy.build_model[stormpy.Rational](description, [asked]), asked
 
 
@@ -149,7 +158,8 @@ def _build(
     """Storm's description and model, and the query, whose `goal` and `safe` are now labels."""
     counts_steps = isinstance(query, str) and _COUNTING_STEPS.search(query) is not None
     text = _COUNTING_STEPS.sub("R", str(query), 1) if counts_steps else query
-    description, properties = _parse(source, constants, text)
+    description, properties, text, given_constants = _parse(source, constants, text)
+    require_exact_integers((from_jani if source.is_jani else from_prism)(text), given_constants)
     if not properties:
         _require_distinct_rewards(description)
         options = stormpy.BuilderOptions().set_build_all_labels().set_build_all_reward_models()
@@ -206,8 +216,7 @@ def _calling_storm() -> Iterator[None]:
         developer.set_log_level(level)
 
 
-def _parse(source: _Source, constants: Any, query: str | None) -> tuple[Any, list[Any]]:
-    """The description of the model, and the query if there is one, with the constants filled in."""
+def _parse(source: _Source, constants: Any, query: str | None) -> _Parsed:
     if not isinstance(query, str | None):
         raise InputError(f"query is {shown(query)}. Give text, such as 'Pmax=? [F \"done\"]'.")
     if source.is_jani:
@@ -229,10 +238,10 @@ def _parse(source: _Source, constants: Any, query: str | None) -> tuple[Any, lis
     for asked in properties:  # a query may declare its own
         awaited |= {x.name: x.get_expression().type for x in asked.get_undefined_constants()}
     given = _definitions(awaited, constants)
-    require_exact_integers((from_jani if source.is_jani else from_prism)(text), given)
-    definitions = ",".join(map("=".join, given.items()))
     description = stormpy.io.SymbolicModelDescription(program)
-    return stormpy.instantiate_constants(description, definitions, properties)  # type: ignore[no-any-return]
+    definitions = ",".join(map("=".join, given.items()))
+    description, properties = stormpy.instantiate_constants(description, definitions, properties)
+    return _Parsed(description, properties, text, given)
 
 
 def _named(query: str, program: Any) -> str:
