@@ -53,6 +53,41 @@ def sound_storm(P, R, states, _):
     )[0]
 
 
+def time_to_enclose(mdp):
+    # Each run gets a copy, which has none of the tables that the last one cached.
+    return best_time(lambda m: exactdp.enclose(m, 6), lambda: mdp.with_sense(mdp.sense), 2)[0]
+
+
+def lake(side, holes):
+    """A move slips to either side 1 time in 10. Holes and the goal absorb, and the goal pays."""
+    goal, moves = side * side - 1, [(0, 1), (1, 0), (0, -1), (-1, 0)]
+    absorbs = np.random.default_rng(0).random(goal + 1) < holes
+
+    def outcome(s, direction, p):
+        dy, dx = moves[direction % 4]
+        y, x = (min(max(z, 0), side - 1) for z in (s // side + dy, s % side + dx))
+        return p, y * side + x, 0
+
+    return [
+        [[(1, s, int(s == goal))]]
+        if absorbs[s] or s == goal
+        else [
+            [outcome(s, a, "0.8"), outcome(s, a + 1, "0.1"), outcome(s, a - 1, "0.1")]
+            for a in range(4)
+        ]
+        for s in range(goal + 1)
+    ]
+
+
+def lakes(side=200):
+    print("\n| holes | at 0.999999 | reach | average |\n|---|---|---|---|")
+    for holes in 0.01, 0.05, 0.1, 0.2:
+        mdp = exactdp.MDP(lake(side, holes), 1)
+        asked = mdp.with_discount("0.999999"), mdp.with_target(side**2 - 1), mdp.with_average()
+        cells = " | ".join(f"{time_to_enclose(each):.2f}" for each in asked)
+        print(f"| {holes:.0%} | {cells} |", flush=True)
+
+
 def enclosures():
     print("| grid | states | at 0.999999 | total | reach | average | Storm, sound, total |")
     print("|---|---|---|---|---|---|---|")
@@ -69,12 +104,8 @@ def enclosures():
         laps = np.append(0 * R, 100), np.append(states, size - 1), np.append(actions, 0)
         average = exactdp.MDP.from_pairs(again, *laps).with_average()
         asked = [total.with_discount("0.999999"), total, reach, average]
-        # Each run gets a copy, which has none of the tables that the last one cached.
-        times = [
-            best_time(lambda m: exactdp.enclose(m, 6), lambda m=m: m.with_sense(m.sense), 2)[0]
-            for m in asked
-        ]
-        cells = " | ".join(f"{seconds:.2f}" for seconds in [*times, sound_storm(*arrays)])
+        times = [*map(time_to_enclose, asked), sound_storm(*arrays)]
+        cells = " | ".join(f"{seconds:.2f}" for seconds in times)
         print(f"| {' x '.join([str(side)] * dimensions)} | {size:,} | {cells} |", flush=True)
 
 
@@ -82,3 +113,4 @@ def main():
     names = [f"{model}:{question}" for question in QUESTIONS for model in MODELS]
     print(f"\nGeometric mean: {geometric_mean(solving.compare(names)):.0f}\n")
     enclosures()
+    lakes()

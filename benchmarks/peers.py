@@ -98,14 +98,15 @@ def storm(table, discount, question=""):
     """stormpy's default exact method, on the expected reward until a sink.
 
     Storm has no exact discounting, so each step goes to the sink with probability 1 − discount.
-    It needs rewards that are not negative, so they are shifted. At discount 1 the rewards are
+    It needs rewards that are not negative, so they are shifted. For a total the rewards are
     costs with their sign turned, and Storm takes the model as it is.
     """
     import stormpy
 
     n, text = len(table), exactdp.as_text
     rewards = [[sum(p * r for p, _, r in row) for row in actions] for actions in table]
-    shift, sign = (0, -1) if discount == 1 else (max(0, -min(map(min, rewards))), 1)
+    lowest = min(min(own, default=0) for own in rewards)
+    shift, sign = (0, -1) if discount == 1 and not question else (max(0, -lowest), 1)
     discount, (target, avoided) = 1 if question else discount, target_and_avoided(table)
     sinks = [n] * (discount < 1)
     lines = ["@type: MDP", "@value_type: rational", "@parameters", "", "@reward_models", "r"]
@@ -113,7 +114,8 @@ def storm(table, discount, question=""):
     lines += ["@nr_states", str(n + len(sinks)), "@nr_choices", str(choices), "@model"]
     for s, actions in enumerate(table + [[] for _ in sinks]):
         if not actions:
-            lines += [f"state {s} [0] sink", "\taction 0 [0]", f"\t\t{s} : 1"]
+            stay = text(shift if question else 0)
+            lines += [f"state {s} [0] sink", f"\taction 0 [{stay}]", f"\t\t{s} : 1"]
             continue
         lines.append(f"state {s} [0] init{' target' * (s == target)}{' avoid' * (s in avoided)}")
         for a, row in enumerate(actions):
