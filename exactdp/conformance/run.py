@@ -13,15 +13,17 @@ from typing import Any, TypeVar
 
 from exactdp.conformance.command import Command
 from exactdp.conformance.grouping import Group, grouped
+from exactdp.conformance.hints import FIRST_CALL, UNSTEADY, hints
 from exactdp.conformance.judging import Finding, better_reading, findings
 from exactdp.conformance.naming import name_of
 from exactdp.conformance.options import IGNORED, PARTS, Options
 from exactdp.conformance.pickling import Place
 from exactdp.conformance.problems import Problem
 from exactdp.conformance.repair import find_repair
-from exactdp.conformance.result import FIRST_CALL, UNSTEADY, CheckResult, Failure, hints, snippet
+from exactdp.conformance.result import CheckResult, Failure
 from exactdp.conformance.shrinking import Counterexample, likely_predecessors, reproduce
 from exactdp.conformance.snapshot import Stale, take_snapshot
+from exactdp.conformance.snippets import snippet
 from exactdp.conformance.suite import VERSION, Selection, around_constants, select
 from exactdp.conformance.worker import Arguments, Job, Loadable, Reply, Runner
 from exactdp.errors import InputError

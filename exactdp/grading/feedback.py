@@ -8,9 +8,10 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from exactdp.conformance.hints import FIRST_CALL, UNSTEADY
 from exactdp.conformance.judging import Incident
 from exactdp.conformance.options import IGNORED, Options
-from exactdp.conformance.result import FIRST_CALL, UNSTEADY, CheckResult, Failure
+from exactdp.conformance.result import CheckResult, Failure
 from exactdp.conformance.worker import Reply
 from exactdp.grading.loading import Program
 from exactdp.text import counted
