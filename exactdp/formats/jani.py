@@ -2,8 +2,9 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterator
-from functools import reduce
+from copy import deepcopy
 from typing import Any
 
 from exactdp.errors import InputError
@@ -29,12 +30,13 @@ def prepared(jani: str, query: str | None) -> str:
         )
         model["properties"] = _asked(model, query)
         _require_no_irrational(model)
-        for automaton in model.get("automata", ()):
+        _copy_repeated_automata(model)
+        for automaton in model["automata"]:
             _require_plain_transients(model, automaton)
-            _add_bounds_checks(model, automaton)
+        _add_bounds_checks(model)
     except InputError:
         raise
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise InputError(f"this is not JANI ({error!r}). Export it again.") from None
     return re.sub(r'"\\u0000([^"]*)"', r"\1", json.dumps(model, ensure_ascii=False))
 
@@ -84,16 +86,32 @@ def _asked(model: Part, query: str | None) -> list[Part]:
                 f"the property {shown(query)} is no filter of one P, E or S over the initial "
                 f"states, with at most one end. Give a query in its place: {KNOWN}."
             )
-        # Storm takes a bare name for a transient variable, and may count any other twice.
         asked = own[query]["expression"]["values"]
+        if asked["op"][0] == "S" and "accumulate" not in asked:
+            _require_zero_by_default(model, asked.get("exp"))
+        # Storm takes a bare name for a transient variable, and may count any other twice.
         if asked["op"][0] != "P" and type(name := asked.get("exp")) is str:
             asked["exp"] = name if name in transient else _binary("*", name, 1)
         return [own[query]]
     if own and query is not None and "[" not in query:
         raise InputError(f"there is no property {shown(query)}. Use one of {listed(own, 50)}.")
-    if unknown := {*re.findall(r'R\s*\{\s*"(.*?)"', query or "")} - transient:
-        raise InputError(f"{listed(unknown)} is no transient variable. Name one, or a property.")
+    for name in re.findall(r'R\s*\{\s*"(.*?)"', query or ""):
+        if name not in transient:
+            raise InputError(f"{shown(name)} is no transient variable. Name one, or a property.")
+        _require_zero_by_default(model, name)
     return []
+
+
+def _require_zero_by_default(model: Part, reward: Any) -> None:
+    """Without `accumulate`, JANI counts a reward on each step and again on each exit."""
+    for each in model.get("variables", ()):
+        is_zero = re.fullmatch(r"\x00?0\.?0*", str(each.get("initial-value")))
+        if each["name"] == reward and each.get("transient") and is_zero:
+            return
+    raise InputError(
+        "this reward is no transient variable that starts at 0, so it may count twice: on a step "
+        'and on the exit. Ask for a property with "accumulate": ["steps"] or ["exit"].'
+    )
 
 
 def _is_plain(expression: Any) -> bool:
@@ -115,11 +133,21 @@ def _transient(*scopes: Part) -> set[str]:
 
 def _require_no_irrational(model: Part) -> None:
     for part in parts(model):
-        if "constant" in part:
+        if part.get("constant") in ("e", "π"):
             raise InputError(
                 f"the constant {shown(part['constant'])} is irrational, so no value that depends "
                 "on it is exact. Write a decimal in its place."
             )
+
+
+def _copy_repeated_automata(model: Part) -> None:
+    """Storm cannot tell the variables of two instances apart."""
+    automata, seen = {each["name"]: each for each in model["automata"]}, set()
+    for i, element in enumerate(model["system"]["elements"]):
+        if (name := element["automaton"]) in seen:
+            element["automaton"] = f"{name}__{i}"
+            model["automata"].append(deepcopy(automata[name]) | {"name": element["automaton"]})
+        seen.add(name)
 
 
 def _require_plain_transients(model: Part, automaton: Part) -> None:
@@ -127,14 +155,15 @@ def _require_plain_transients(model: Part, automaton: Part) -> None:
     transient = _transient(model, automaton)
     if "init" in _transient(model):
         raise InputError("Storm takes the transient variable init for its own label. Rename it.")
-    locations = parts([each.get("locations") for each in model["automata"]])
-    placed = transient & set(map(assigned, locations))
-    scopes = (*model.get("functions", ()), *automaton.get("functions", ()))
-    bodies = {each["name"]: each["body"] for each in scopes}
+    placed = transient & set(map(assigned, parts(automaton["locations"])))
+    everywhere = parts([each["locations"] for each in model["automata"]])
+    placed |= _transient(model) & set(map(assigned, everywhere))
+    declared = (*model.get("functions", ()), *automaton.get("functions", ()))
+    functions = {each["name"]: each for each in declared}
     for edge in automaton.get("edges", ()):
         place = f"an edge of the automaton {shown(automaton['name'])}"
         read = [edge.get("guard"), *(each.get("probability") for each in edge["destinations"])]
-        if misread := placed and placed & _names(read, bodies):
+        if misread := placed and placed & _names(read, functions):
             raise InputError(
                 f"{place} has the transient variable {listed(misread)} in its guard or a "
                 "probability, where Storm ignores the value that a location gives. Write that "
@@ -155,51 +184,60 @@ def assigned(part: Part) -> Any:
     return reference
 
 
-def _names(expression: Any, bodies: Part) -> set[str]:
+def _names(expression: Any, functions: Part) -> set[str]:
     """The identifiers in it, and in the functions that it calls."""
     names: set[str] = set()
     for part in parts({"exp": expression}):
-        if (called := part.get("function")) in bodies:
-            names |= _names(bodies[called], {k: x for k, x in bodies.items() if k != called})
+        if called := functions.get(part.get("function", "")):
+            inner = _names(called["body"], functions | {called["name"]: None})
+            names |= inner - {each["name"] for each in called["parameters"]}
         for key in part.keys() - {"op", "comment", "function"}:
             operands = part[key] if isinstance(part[key], list) else [part[key]]
             names.update(each for each in operands if isinstance(each, str))
     return names
 
 
-def _add_bounds_checks(model: Part, automaton: Part) -> None:
+def _add_bounds_checks(model: Part) -> None:
     """Storm checks the index of an element that is written, but not its value, nor one read."""
-    declared = (*model.get("variables", ()), *automaton.get("variables", ()))
-    types = {each["name"]: each["type"] for each in declared if isinstance(each["type"], dict)}
-    elements = {name: own["base"] for name, own in types.items() if own["kind"] == "array"}
-    if not elements:
+    if "arrays" not in model.get("features", ()):
         return
-    resized = {part["ref"] for part in parts(model) if isinstance(part.get("ref"), str)}
-    lengths = {
-        each["name"]: first.get("length") or len(first["elements"])
-        for each in declared
-        if isinstance(first := each.get("initial-value"), dict) and first["op"] in ("av", "ac")
-        if each["name"] not in resized
-    }
-    for edge in automaton.get("edges", ()):
-        for destination in edge["destinations"]:
-            assignments = destination.setdefault("assignments", [])
-            levels = sorted({each.get("index", 0) for each in assignments} or {0})
-            before = [edge.get("guard"), destination.get("probability")]
-            for level in levels:
-                own = [each for each in assignments if each.get("index", 0) == level]
-                faults = [*_bad_reads([before * (level == levels[0]), own], lengths)]
-                faults += (fault for each in own for fault in _bad_writes(each, elements))
-                if faults:
-                    flag = _ite(_either(faults), 1, 0)
-                    assignments.append({"ref": BOUNDS_CHECK, "value": flag, "index": level})
-    zero = {"kind": "bounded", "base": "int", "lower-bound": 0, "upper-bound": 0}
-    check = {"name": BOUNDS_CHECK, "type": zero, "initial-value": 0}
-    automaton.setdefault("variables", []).append(check)
+    assignments = [part for part in parts(model["automata"]) if "ref" in part]
+    resized = {each["ref"] for each in assignments if isinstance(each["ref"], str)}
+    earliest = min((each.get("index", 0) for each in assignments), default=0)
+    for automaton in model["automata"]:
+        elements, lengths = {}, {}
+        for each in (*model.get("variables", ()), *automaton.get("variables", ())):
+            match each:
+                case {"name": name, "type": {"kind": "array", "base": base}}:
+                    elements[name] = base
+            match each.get("initial-value"):
+                case _ if each["name"] in resized:
+                    pass
+                case {"op": "av", "elements": list(values)}:
+                    lengths[each["name"]] = len(values)
+                case {"op": "ac", "length": length}:
+                    lengths[each["name"]] = length
+        for edge in automaton.get("edges", ()):
+            for destination in edge["destinations"]:
+                read = [edge.get("guard"), edge.get("assignments"), destination.get("probability")]
+                faults = defaultdict(list, {earliest: [*_bad_reads(read, lengths)]})
+                for each in (own := destination.setdefault("assignments", [])):
+                    found = *_bad_reads(each, lengths), *_bad_writes(each, elements)
+                    faults[each.get("index", 0)] += found
+                own += (
+                    {"ref": BOUNDS_CHECK, "value": _ite(_either(some), 1, 0), "index": index}
+                    for index, some in faults.items()
+                    if some
+                )
+        zero = {"kind": "bounded", "base": "int", "lower-bound": 0, "upper-bound": 0}
+        check = {"name": BOUNDS_CHECK, "type": zero, "initial-value": 0}
+        automaton.setdefault("variables", []).append(check)
 
 
 def _either(conditions: list[Part]) -> Part:
-    return reduce(lambda left, right: _binary("∨", left, right), conditions)
+    if not (half := len(conditions) // 2):
+        return conditions[0]
+    return _binary("∨", _either(conditions[:half]), _either(conditions[half:]))
 
 
 def _bad_reads(expression: Any, lengths: Part) -> Iterator[Part]:
@@ -223,7 +261,9 @@ def _bad_reads(expression: Any, lengths: Part) -> Iterator[Part]:
             yield from provided(left, sign in "∧⇒", right)
         case {"op": "aa", "exp": str(array), "index": index} if array in lengths:
             yield from _bad_reads(index, lengths)
-            yield from (_binary("<", index, 0), _binary("≤", lengths[array], index))
+            length = lengths[array]
+            if not (type(index) is type(length) is int and 0 <= index < length):
+                yield from (_binary("<", index, 0), _binary("≤", length, index))
         case dict() | list():
             for operand in expression.values() if isinstance(expression, dict) else expression:
                 yield from _bad_reads(operand, lengths)

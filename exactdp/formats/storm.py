@@ -196,6 +196,8 @@ def _calling_storm() -> Iterator[None]:
     developer.set_log_level(developer.LogLevel.OFF)
     try:
         yield
+    except RecursionError:
+        raise InputError("an expression is nested hundreds deep. Split it into formulas.") from None
     except (RuntimeError, UnicodeDecodeError, stormpy.exceptions.StormError) as error:
         text = re.sub(r"^\w+Exception: ", "", getattr(error, "message", str(error))).rstrip()
         if re.search("bad_any_cast|unknown numerical binary operator", text):
@@ -203,7 +205,7 @@ def _calling_storm() -> Iterator[None]:
                 "It has no exact mod or log in a reward, a probability, a declaration or a step "
                 "bound. Keep that number in a variable, or write x - n*floor(x/n) for mod(x, n)."
             )
-        elif BOUNDS_CHECK in text:
+        elif BOUNDS_CHECK in text and "out-of-bounds" in text:
             automaton = text.rpartition(f"_{BOUNDS_CHECK}")[0].rpartition("'")[2]
             text = (
                 f"An edge of the automaton {automaton} reads past the end of an array, or gives "

@@ -48,8 +48,7 @@ def require_no_rounding(program: Any, model: Any, query: str | None) -> None:
                 left, *right = (each.evaluate_as_double() for each in _operands(case))
                 is_close = isclose(left, *right or [round(left)], rel_tol=1e-6, abs_tol=1e-6)
                 if is_close and _is_defined(case):
-                    sides = (each.simplify().evaluate_as_rational() for each in _operands(case))
-                    exact[row] = _EXACTLY[case.operator.name](*map(Fraction, map(str, sides)))
+                    exact[row] = _EXACTLY[case.operator.name](*map(_exact_value, _operands(case)))
         if exact:
             _require_agreement(text, [each.name for each in variables], exact)
 
@@ -65,6 +64,10 @@ def _at(expression: Any, variables: list[Any], row: tuple[int, ...]) -> Any:
     manager = expression.manager
     literals = [(manager.boolean if type(n) is bool else manager.integer)(n) for n in row]
     return expression.substitute(dict(zip(variables, literals, strict=True)))
+
+
+def _exact_value(case: Any) -> Fraction:
+    return Fraction(str(case.simplify().evaluate_as_rational()))
 
 
 def _whole_decimals(program: Any, query: str | None) -> set[str]:
@@ -137,9 +140,9 @@ def paid_deadlocks(program: Any, model: Any, only: str | None) -> Iterator[tuple
     for name, items in _REWARDS.findall(str(program)) if stuck else ():
         is_used = name in model.reward_models and only in (None, name)
         for guard, amount in _STATE_REWARD.findall(items) if is_used else ():
-            pays = reparsed(f"(({guard}) & (({amount}) != 0))", program)
-            variables, rows = _valuations(pays, model)
-            own = {rows[s] for s in stuck}
-            if paid := {row for row in own if _at(pays, variables, row).evaluate_as_bool()}:
+            pay = reparsed(f"(({guard}) ? ({amount}) : 0)", program)
+            variables, rows = _valuations(pay, model)
+            own = {row: _at(pay, variables, row) for row in {rows[s] for s in stuck}}
+            if paid := {row for row in own if _exact_value(own[row])}:
                 reward = unambiguous(f"{guard} : {amount}", _AS_PRINTED)
                 yield reward, [s for s in stuck if rows[s] in paid]

@@ -41,12 +41,14 @@ _TYPE = re.compile(
     rf'\A\s*ma\b|(?<!")\b(?:[cd]tmc|(?:ct|po)?mdp|(?:po)?pta|smg|{"|".join(_OLD_TYPES)})\b'
 )
 _CONSTANT = re.compile(r"\bconst\s+(?:(?:int|double|bool)\s+)?(\w+)\s*(=[^;]*)?;")
+_UNTYPED = re.compile(r"\bconst +(?=(?:int|double|bool)\w)")
 _NO_REWARDS = re.compile(r'(\brewards\s*(?:"[^"]*")?\s*)(?=endrewards\b)')
 
 
 def bracketed_model(program: str) -> str:
     """A PRISM model, with `bracketed` expressions where that matters, each on its first line."""
     program = _with_constants_in_order(_with_type_first(_plain(program)))
+    program = _UNTYPED.sub("const int ", program)  # or `const interval` would declare erval
     program = _NO_REWARDS.sub(r"\1 false : 0; ", program) + ";"
     pieces, start, opened = [], 0, []
     for mark in _PUNCTUATION.finditer(program):

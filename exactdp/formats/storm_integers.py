@@ -5,13 +5,14 @@ Both languages are checked in the form of JANI's expressions, before Storm simpl
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections import ChainMap
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from fractions import Fraction
 from functools import partial
 from math import ceil, floor
-from operator import add, mod, mul, sub
-from typing import Any
+from operator import add, and_, eq, ge, gt, le, lt, mod, mul, ne, not_, or_, sub
+from typing import Any, NamedTuple
 
 from exactdp.errors import InputError
 from exactdp.exact.numbers import exact
@@ -19,7 +20,15 @@ from exactdp.formats.jani import Part, assigned, parts
 from exactdp.formats.storm_input import parsed_prism
 
 Known = dict[str, Any]
-"""The constants: an int, a Fraction if the type is real, or None if the value is not followed."""
+"""The value of each constant and function, as `_value` gives it."""
+
+
+class _TooLarge(NamedTuple):
+    text: str
+
+
+_QUOTIENT = object()
+"""A value that depends on the state and may be a fraction, though Storm types it as an integer."""
 
 
 def _power(base: Fraction | int, exponent: Fraction | int) -> Fraction | int | None:
@@ -31,9 +40,20 @@ def _power(base: Fraction | int, exponent: Fraction | int) -> Fraction | int | N
 
 
 _LARGEST = 2**53
-_EXACTLY: dict[str, Any] = {"+": add, "-": sub, "*": mul, "%": mod, "min": min, "max": max}
-_EXACTLY |= {"/": Fraction, "floor": floor, "ceil": ceil, "abs": abs, "pow": _power}
-_TOKEN = re.compile(r'"[^"]*"|\d+/\d+|-?\d+|[-!\w]*\(|\w+|[^\s,]')
+_ARITHMETIC: dict[str, Any] = {"+": add, "-": sub, "*": mul, "/": Fraction, "pow": _power}
+_ARITHMETIC |= {"min": min, "max": max, "abs": abs}
+_EXACTLY = _ARITHMETIC | {
+    "%": mod,
+    "floor": floor,
+    "ceil": ceil,
+    "=": eq,
+    "<": lt,
+    ">": gt,
+}
+_EXACTLY |= {"≠": ne, "≤": le, "≥": ge, "¬": not_, "∧": and_, "∨": or_}
+_IN_JANI = {"^": "pow", "!=": "≠", "<=": "≤", ">=": "≥", "!": "¬", "&": "∧", "|": "∨"}
+_NO_OPERANDS = "op", "ref", "comment", "location", "action", "name"
+_TOKEN = re.compile(r'"[^"]*"|\d+/\d+|-?\d+|[-!\w]*\(|\w+|[<>!]=|=>|[^\s,]')
 _DECIMAL = re.compile(r"(?<![\w.])(?:\d*\.\d+|\d+(?=[eE]))(?:[eE][-+]?\d+)?")
 
 
@@ -46,7 +66,7 @@ def from_prism(text: str) -> Part:
     marked = _DECIMAL.sub(r"(\g<0>+0.5-0.5)", text)  # or Storm would print 3.0 as 3
     constants, variables, functions, others = [], [], [], []
     for line in dict.fromkeys(str(parsed_prism(marked, simplify=False)).splitlines()):
-        match _tree(iter(_TOKEN.findall(line.removeprefix("global ")))):
+        match _tree(_TOKEN.findall(line.removeprefix("global "))):
             case ["const", kind, name, *definition]:
                 value = definition[1] if definition[0] == "=" else None
                 constants.append({"name": name, "type": kind, "value": value})
@@ -64,37 +84,23 @@ def from_prism(text: str) -> Part:
     return {"constants": constants, "automata": [automaton]}
 
 
-def require_exact_integers(model: Part, given: Mapping[str, str]) -> None:
-    """`given` has the text of each constant that the model leaves open."""
-    bodies = {each["name"]: each["body"] for each in parts(model) if "body" in each}
-    known = _constants(model, given, bodies)
-    _value(model, known)
-    for automaton in model["automata"]:
-        declared = [*model.get("variables", ()), *automaton.get("variables", ())]
-        integers = {each["name"]: each for each in declared if _base(each["type"]) == "int"}
-        for variable in integers.values():
-            _require_initial_value_in_range(variable, known)
-        for part in parts(automaton):
-            if (name := assigned(part)) in integers and _divides(part["value"], known, bodies):
-                raise InputError(
-                    f"{name} is an integer, but an update of it divides, and Storm would drop the "
-                    "fraction. Use floor or ceil, as in floor(x/2)."
-                )
-
-
-def _tree(tokens: Iterator[str], function: str = "") -> Any:
-    """From Storm's text, in which each operation has its own brackets."""
-    items: list[Any] = []
+def _tree(tokens: list[str]) -> list[Any]:
+    """From a line of Storm's text, in which each operation has its own brackets."""
+    opened: list[tuple[str, list[Any]]] = [("", [])]
     for token in tokens:
-        if token == ")":
-            break
         if token.endswith("("):
-            items.append(_tree(tokens, token[:-1]))
+            opened.append((token[:-1], []))
+            continue
+        item: Any = {"true": True, "false": False}.get(token, token)
+        if token == ")":
+            item = _operation(*opened.pop())
         elif token.lstrip("-")[:1].isdigit():
-            number = exact(token, "a number")
-            items.append(number if "/" in token else int(number))
-        else:
-            items.append(token)
+            item = exact(token, "a number") if "/" in token else int(exact(token, "a number"))
+        opened[-1][1].append(item)
+    return opened[0][1]
+
+
+def _operation(function: str, items: list[Any]) -> Any:
     match function, items:
         case "", [operand]:
             return operand
@@ -102,68 +108,110 @@ def _tree(tokens: Iterator[str], function: str = "") -> Any:
             return {"op": "-", "left": 0, "right": operand}
         case "", [name, "'", "=", value]:
             return {"ref": name, "value": value}
-        case "", [left, str(sign), right]:
-            return {"op": sign.replace("^", "pow"), "left": left, "right": right}
         case "", [condition, "?", then, ":", otherwise]:
             return {"op": "ite", "if": condition, "then": then, "else": otherwise}
-        case _, [operand]:
-            return {"op": function, "exp": operand}
-        case _, [left, right]:
-            return {"op": function, "left": left, "right": right}
-    return items
+        case ("", [left, str(sign), right]) | (sign, [left, right]):
+            return {"op": _IN_JANI.get(sign, sign), "left": left, "right": right}
+        case sign, [operand]:
+            return {"op": _IN_JANI.get(sign, sign), "exp": operand}
+    return {"items": items}
 
 
-def _constants(model: Part, given: Mapping[str, str], bodies: Part) -> Known:
+def require_exact_integers(model: Part, given: Mapping[str, str]) -> None:
+    """`given` has the text of each constant that the model leaves open."""
     known: Known = {}
     for constant in model.get("constants", ()):
         name, kind = constant["name"], _base(constant["type"])
-        if kind == "bool":
-            continue
-        value = exact(given[name], name) if name in given else _value(constant.get("value"), known)
-        if value is not None:
-            known[name] = (
-                _whole(value, f"the constant {name}") if kind == "int" else Fraction(value)
-            )
-    for name, body in bodies.items():  # a formula of PRISM is used by its bare name
-        known[name] = _value(body, known)
-    return known
+        if name not in given:
+            value = _checked(constant.get("value"), known)
+        else:
+            value = given[name] == "true" if kind == "bool" else exact(given[name], name)
+        if isinstance(value, int | Fraction) and kind != "bool":
+            value = _whole(value, f"the constant {name}") if kind == "int" else Fraction(value)
+        known[name] = value
+    changed = {assigned(part) for part in parts(model) if part.get("ref") != part.get("value")}
+    for automaton in model["automata"]:
+        declared = [*model.get("variables", ()), *automaton.get("variables", ())]
+        integers = {each["name"]: each for each in declared if _base(each["type"]) == "int"}
+        # Storm makes a constant of a variable that never changes.
+        first = {name: _initial_value(each, known) for name, each in integers.items()}
+        own = known | {name: first[name] for name in first.keys() - changed}
+        for function in (*model.get("functions", ()), *automaton.get("functions", ())):
+            parameters = {each["name"]: None for each in function.get("parameters", ())}
+            own[function["name"]] = _value(function["body"], ChainMap(parameters, own))
+        _checked([automaton.get("edges"), automaton.get("locations")], own)
+        for part in parts(automaton):
+            if (name := assigned(part)) in integers and _may_be_fraction(
+                _value(part["value"], own)
+            ):
+                raise InputError(
+                    f"{name} is an integer, but an update of it divides, and Storm would drop the "
+                    "fraction. Use floor or ceil, as in floor(x/2)."
+                )
 
 
 def _base(kind: Any) -> Any:
     return _base(kind["base"]) if isinstance(kind, dict) else kind
 
 
-def _value(expression: Any, known: Known) -> Any:
-    """None unless it is constant. Each integer that is computed on the way must fit a double."""
-    match expression:
-        case bool():
-            return None
-        case int() | Fraction():
-            return expression
-        case str():
-            return known.get(expression)
-        case {"op": operator, "left": left, "right": right}:
-            operands = [_value(left, known), _value(right, known)]
-        case {"op": operator, "exp": operand} if operator in _EXACTLY:
-            operands = [_value(operand, known)]
-        case dict() | list():
-            for part in expression.values() if isinstance(expression, dict) else expression:
-                _value(part, known)
-            return None
-        case _:
-            return None
-    if operator not in _EXACTLY or None in operands:
-        return None
-    with suppress(ArithmeticError):
-        if type(value := _EXACTLY[operator](*operands)) is int and abs(value) > _LARGEST:
-            call = f"{operator}({', '.join(map(str, operands))})"
-            raise InputError(
-                f"the integer {call if operator.isalpha() else operator.join(map(str, operands))} "
-                "is above 2^53, where Storm rounds. Compute with decimals, as in pow(3.0, 39): "
-                "they are exact."
-            )
-        return value
-    return None
+def _checked(expression: Any, known: Mapping[str, Any]) -> Any:
+    if isinstance(value := _value(expression, known), _TooLarge):
+        raise InputError(
+            f"the integer {value.text} is above 2^53, where Storm rounds. Compute with decimals, "
+            "as in pow(3.0, 39): they are exact."
+        )
+    return value
+
+
+def _value(expression: Any, known: Mapping[str, Any]) -> Any:
+    """A number or a truth value if it is constant; else `_TooLarge`, `_QUOTIENT` or None.
+
+    Tables are written as long chains of `?:`, so this does not recurse.
+    """
+    found: dict[int, Any] = {}
+
+    def of(item: Any) -> Any:
+        match item:
+            case dict():
+                return found[id(item)]
+            case list():
+                return _too_large(map(of, item))
+        return known.get(item) if isinstance(item, str) else item
+
+    for part in reversed([*parts(expression)]):
+        operands = {key: of(item) for key, item in part.items() if key not in _NO_OPERANDS}
+        found[id(part)] = _applied(str(part.get("op")), operands)
+    return of(expression)
+
+
+def _applied(operator: str, operands: Known) -> Any:
+    if operator == "ite" and isinstance(condition := operands["if"], bool):
+        return operands["then" if condition else "else"]
+    if (too_large := _too_large(operands.values())) is not None:
+        return too_large
+    if operator == "call":
+        return operands["function"]
+    numbers = [operands[key] for key in ("left", "right", "exp") if key in operands]
+    if operator in _EXACTLY and all(isinstance(each, int | Fraction) for each in numbers):
+        with suppress(ArithmeticError, TypeError):
+            if type(value := _EXACTLY[operator](*numbers)) is not int or abs(value) <= _LARGEST:
+                return value
+            texts = [*map(str, numbers)]
+            call = f"{operator}({', '.join(texts)})"
+            return _TooLarge(call if operator.isalpha() else operator.join(texts))
+    keeps_fractions = operator == "ite" or operator in _ARITHMETIC
+    is_quotient = operator == "/" or (
+        keeps_fractions and any(map(_may_be_fraction, operands.values()))
+    )
+    return _QUOTIENT if is_quotient else None
+
+
+def _too_large(values: Iterable[Any]) -> _TooLarge | None:
+    return next((each for each in values if isinstance(each, _TooLarge)), None)
+
+
+def _may_be_fraction(value: Any) -> bool:
+    return value is _QUOTIENT or (isinstance(value, Fraction) and value.denominator != 1)
 
 
 def _whole(value: Fraction | int, what: str) -> int:
@@ -172,32 +220,20 @@ def _whole(value: Fraction | int, what: str) -> int:
     return int(value)
 
 
-def _divides(expression: Any, known: Known, bodies: Part) -> bool:
-    """Whether its value may be a fraction, though Storm takes its type for an integer."""
-    if (value := _value(expression, known)) is not None:
-        return bool(value.denominator != 1)
-    match expression:
-        case {"op": "/"}:
-            return True
-        case {"op": "call", "function": str(name)} | str(name) if name in bodies:
-            return _divides(bodies[name], known, bodies | {name: None})
-        case {"op": "ite" | "+" | "-" | "*" | "min" | "max" | "pow" | "abs", **operands}:
-            return any(_divides(each, known, bodies) for each in operands.values())
-    return False
-
-
-def _require_initial_value_in_range(variable: Any, known: Known) -> None:
-    name, kind = variable["name"], variable["type"]
+def _initial_value(variable: Part, known: Known) -> int | None:
+    """None for an array, whose elements must also start within their range."""
+    name, kind, first = variable["name"], variable["type"], variable.get("initial-value")
     while isinstance(kind, dict) and kind["kind"] == "array":
         kind = kind["base"]
     bounds = kind if isinstance(kind, dict) else {}
-    low, high = (_value(bounds.get(end), known) for end in ("lower-bound", "upper-bound"))
-    first = variable.get("initial-value")
+    low, high = (_checked(bounds.get(end), known) for end in ("lower-bound", "upper-bound"))
     for each in first.get("elements", [first]) if isinstance(first, dict) else [first]:
-        if (value := _value(each, known)) is None:
-            continue
-        value = _whole(value, name)
-        if (low is not None and value < low) or (high is not None and value > high):
-            raise InputError(
-                f"{name} starts at {value}, outside its range [{low}..{high}]. Change one of them."
-            )
+        if isinstance(value := _checked(each, known), int | Fraction):
+            ends = [
+                end for end in (low, _whole(value, name), high) if isinstance(end, int | Fraction)
+            ]
+            if ends != sorted(ends):
+                raise InputError(
+                    f"{name} starts at {value}, outside its range [{low}..{high}]. Change either."
+                )
+    return int(value) if isinstance(value := _value(first, known), int | Fraction) else None

@@ -742,6 +742,8 @@ def paying(amount, rest=""):
         (paying("pow(3.0,39) + pow(-3,N)", "const N;"), r"pow\(-3, 5001\) is above"),
         (paying("f*f", "const K=pow(2,40); formula f=K;"), r"1099511627776\*1099511627776 is"),
         (paying("floor(1e20)"), "floor"),
+        (paying("pow(3,K)", "const bool b=true; const K=b&1<2 ? 39 : 1;"), "above"),
+        (paying("1/pow(3,k)", "global k:[0..40] init 39;"), "above"),
         (paying("H", "const N; const int H=N/2;"), "H is an integer, but its value is 5001/2"),
         (counter(update="(x+3)/2"), "y is an integer, but an update of it divides"),
         (counter(update="x<0 ? 0 : -h", rest="formula h=x/2;"), "y is an integer"),
@@ -763,6 +765,7 @@ def test_an_integer_that_storm_would_spoil_is_refused(file, text, cause):
         (paying("pow(-1,5001) + H", "const int H=6/2;"), 2),
         (paying("a", "const double a=b/2; const int b=c+1; const c=2;"), F(3, 2)),
         (STEPS + " rewards endrewards", 0),
+        (paying("interval<10 ? pow(2,interval) : 3", "const interval=60;"), 3),
     ],
 )
 def test_an_exact_constant_is_taken(file, text, amount):
@@ -845,3 +848,51 @@ def test_an_expression_means_what_it_does_in_jani(file, cost, total):
 def test_jani_that_storm_would_misread_is_refused(file, text, cause):
     with pytest.raises(ModelError, match=cause):
         load(file(text, "m.jani"), query="p0")
+
+
+def test_a_long_table_is_taken(file):
+    table = "".join(f"x={i} ? {min(i + 1, 3)} : " for i in range(1200))
+    assert (
+        value(file(f"module m x : [0..3]; [] true -> (x'={table}0); endmodule"), "Tmin=? [F x=3]")
+        == 3
+    )
+
+
+def test_the_reward_of_a_deadlock_is_told_from_zero_exactly(file):
+    stuck = "module m x : [0..3]; [] x<3 -> (x'=x+1); endmodule rewards true : {}; endrewards"
+    assert value(file(stuck.format("0.1*x-0.3")), "Rmin=? [C<=6]") == F(-3, 5)
+    with pytest.raises(ModelError, match="PRISM pays for ever"):
+        load(file(stuck.format("1e-400")), query="Rmin=? [C<=6]")
+
+
+def test_an_automaton_may_have_two_instances(file):
+    model = json.loads(stepping(1, binary("=", "done", False), [{"ref": "done", "value": True}]))
+    model["automata"][0]["locations"] = [{"name": "l"}]
+    model["automata"][0]["variables"] = [{"name": "done", "type": "bool", "initial-value": False}]
+    model["system"]["elements"] *= 2
+    assert value(file(json.dumps(model), "m.jani"), "p0") == 2
+
+
+def test_a_guard_reads_its_array_before_a_partner_assigns(file):
+    model = json.loads(stepping(1, action="go"))
+    late = {"location": "l", "assignments": [{"ref": "heads", "value": True, "index": 1}]}
+    guard = {"exp": binary("<", 0, element("x"))}
+    edge = {"location": "l", "action": "go", "guard": guard, "destinations": [late]}
+    model["automata"] += [
+        model["automata"][0] | {"name": "b", "locations": [{"name": "l"}], "edges": [edge]}
+    ]
+    model["system"] = {
+        "elements": [{"automaton": "coin"}, {"automaton": "b"}],
+        "syncs": [{"synchronise": ["go", "go"]}],
+    }
+    assert value(file(json.dumps(model | {"actions": [{"name": "go"}]}), "m.jani"), "p0") == 2
+
+
+def test_a_jani_average_is_not_counted_twice(file):
+    share = {"op": "Smax", "exp": {"op": "ite", "if": "heads", "then": 1, "else": 0}}
+    text = asking(share | {"accumulate": ["exit"]}, {"op": "Smax", "exp": "cost"}, share)
+    assert [value(file(text, "m.jani"), query) for query in ("p0", "p1")] == [1, 3 + 1]
+    for query in "p1", "p2", 'R{"cost"}max=? [LRA]':
+        path = file(text.replace('"initial-value": 0', '"initial-value": 2'), "m.jani")
+        with pytest.raises(ModelError, match="may count twice"):
+            load(path, query=query)
