@@ -42,7 +42,7 @@ def _power(base: Fraction | int, exponent: Fraction | int) -> Fraction | int | N
 _LARGEST = 2**53
 _ARITHMETIC: dict[str, Any] = {"+": add, "-": sub, "*": mul, "/": Fraction, "pow": _power}
 _ARITHMETIC |= {"min": min, "max": max, "abs": abs}
-_EXACTLY = _ARITHMETIC | {
+_EXACTLY: dict[str, Any] = _ARITHMETIC | {
     "%": mod,
     "floor": floor,
     "ceil": ceil,

@@ -33,6 +33,7 @@ _ROUND_BITS = 56  # no round gains more than this, but by luck
 _NEAREST_TO_ONE = 1 - 2.0**-42  # up to this discount, a round on the true one gains a few bits
 _OFFSET = 1 << 30  # makes an exponent positive, so that it can take a sign
 _FURTHER_BITS = 0, 16, 36, 72, 144
+FEW_STEPS = 2.0**24  # a policy that takes no more is quick enough, and no better one is sought
 _LEVEL_BITS = 8  # values count as level up to 2^8 δ, so that to leave a plateau loses far over δ
 _MOST_STEPS = 2.0**36  # beyond this many expected steps, that discount distorts too much
 
@@ -68,17 +69,20 @@ class Refinement:
         self._rows, self._start, self._by_components = rows, start, True
         self._centre, self._places = np.zeros(rows.size, dtype=np.int64), 0
 
-    def proposals(self, width: Fraction, contracts: bool) -> Iterator[Ball]:
+    def proposals(self, width: Fraction, contracts: bool, hasty: bool = True) -> Iterator[Ball]:
         """Bounds at most `width` apart, until doubles get nowhere or the exact answer is shorter.
 
-        If the rows contract by γ, a residual η proves the radius η / (1 − γ).
+        If the rows contract by γ, a residual η proves the radius η / (1 − γ). A `hasty`
+        proposal leaves it to the kernel to find out whether the residual is that small yet.
         """
         if not contracts:
             yield from self._by_expected_steps(width)
             return
-        for _ in self._converge(log2_of(width / 2) + self._margin.log2_least):
-            radius = (width.numerator << self._places) // (2 * width.denominator)
-            yield Ball(self._centre, radius, self._places)
+        allowed = log2_of(width / 2) + self._margin.log2_least
+        for _ in self._converge(allowed if hasty else floor(allowed)):
+            if hasty or _log2_residual(self._rows, self._advantages()) <= allowed:
+                radius = (width.numerator << self._places) // (2 * width.denominator)
+                yield Ball(self._centre, radius, self._places)
 
     def _by_expected_steps(self, width: Fraction) -> Iterator[Ball]:
         """Without a contraction, the radius is δ w, with δ four times the residual.
@@ -95,19 +99,22 @@ class Refinement:
             else:
                 return
             most = min(0.99 * 2.0 ** (spare - 3 + further), _MOST_STEPS)
-            ball = self._widened(advantage, allowed + 2, most)
-            if ball is not None and np.max(ball.radius) <= width * (1 << self._places) / 2:
-                yield ball
-                return
+            for merges in False, True:
+                ball = self._widened(advantage, allowed + 2, most, merges)
+                if ball is not None and np.max(ball.radius) <= width * (1 << self._places) / 2:
+                    yield ball
+                    return
 
-    def _widened(self, advantage: Wide, log2_delta: int, most: float) -> Ball | None:
+    def _widened(self, advantage: Wide, log2_delta: int, most: float, merges: bool) -> Ball | None:
         """V ± δ w, unless w exceeds `most`.
 
-        Where the values are level, ties may go on for aeons. So the better bound is that of a model
-        in which each such region is one state, and the worse one is that of a quick policy.
+        Where the values are level, ties may go on for aeons. If it `merges`, the better bound is
+        that of a model in which each such region is one state, and the worse is a quick policy's.
         """
-        rows, unit, merged = self._rows, log2_delta + self._places, self
-        if (leader := _plateaus(rows, self._centre, 1 << unit + _LEVEL_BITS)) is not None:
+        rows, unit, merged, leader = self._rows, log2_delta + self._places, self, None
+        if merges:
+            if (leader := _plateaus(rows, self._centre, 1 << unit + _LEVEL_BITS)) is None:
+                return None
             merged, best = Refinement(merging(rows, leader)), self._centre.copy()
             (np.maximum if rows.maximise else np.minimum).at(best, leader, self._centre)
             merged._centre, merged._places = best * (leader == np.arange(rows.size)), self._places
@@ -118,12 +125,24 @@ class Refinement:
         better = integers.plus(merged._centre, fixed_point(steps, unit) * rows.direction)
         if leader is not None:
             better = better[leader]
-            loss = _in_units(advantage, log2_delta) - 1
-            steps = -self._optimum(loss, 1 / 8, False, adequate=-min(most, 2.0**24)).h
+            steps = self._few_steps(_in_units(advantage, log2_delta) - 1)
         lead = integers.plus(better, -self._centre) * rows.direction
         radius = -(-integers.plus(lead, fixed_point(steps, unit)) // 2)
         centre = integers.plus(better, radius * -rows.direction)
         return Ball(centre, radius, self._places) if radius.min() >= 0 else None
+
+    def _few_steps(self, reward: Array) -> Array:
+        """The cost of a good policy, for rewards of about −1 where a row nearly ties."""
+        rows = self._rows
+        # Without a lead, policy iteration would turn a long corridor round a few states at a time.
+        worth = self._centre[rows.owner] * rows.direction
+        lead = (
+            -64.0
+            * graph.way_to(rows, reward > -2, rows.ends & (worth == worth[rows.ends].max())).rank
+        )
+        shaped = reward + self._doubles.matrix @ lead - lead[rows.owner]
+        steps: Array = -lead - self._optimum(shaped, 1 / 8, False, adequate=-FEW_STEPS).h
+        return steps
 
     def _converge(self, allowed: float) -> Iterator[None]:
         """Refine the centre, and stop whenever its residual may be down to 2^allowed."""

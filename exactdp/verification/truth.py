@@ -172,7 +172,7 @@ class Enclosed(Truth):
             if (structure := Structure(rows)).infinite.any():
                 return super().optimum(rows)
             merged, leader = structure.quotient.rows, structure.quotient.leader
-        for ball in Refinement(merged).proposals(self.width, bool(merged.ends.all())):
+        for ball in Refinement(merged).proposals(self.width, bool(merged.ends.all()), hasty=False):
             return Intervals(*(Rationals(end[leader], 1 << ball.places) for end in ball.ends()))
         return super().optimum(rows)
 

@@ -4,7 +4,7 @@ from fractions import Fraction as F
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from benchmarks import workloads
@@ -277,3 +277,21 @@ def test_ties_may_go_on_for_aeons_at_any_value(sense, length, doubles_only):
     for pay in -5, 0, 5:  # for each step on the way, which leaves the gain as it is
         table[:-2] = [[[(p, t, pay) for p, t, _ in row] for row in own] for own in table[:-2]]
         assert_encloses(enclose(MDP(table, sense=sense).with_average(), 9), values, 9)
+
+
+def test_a_tail_of_tiny_values_is_no_plateau(doubles_only):
+    """Merged into one state, it could try the way up for ever."""
+    walk = [[[(F(1, 10), s + 1, 0), (F(9, 10), s - 1, 0)]] for s in range(1, 100)]
+    values = [F(9**s - 1, 9**100 - 1) for s in range(101)]
+    assert_encloses(enclose(MDP([[], *walk, []]).with_target([100]), 12), values, 12)
+
+
+@given(tables(), extreme_discounts, senses, st.sampled_from([1, 9, 30]))
+def test_a_proposal_that_is_not_hasty_needs_no_kernel(table, discount, sense, digits):
+    values = brute_force.optimal_values(table, discount, sense)
+    proposer = refinement.Refinement(MDP(table, discount, sense).rows)
+    with np.errstate(all="ignore"):
+        ball = next(proposer.proposals(F(1, 10**digits), True, hasty=False), None)
+    assume(ball is not None)
+    lower, upper = ([F(int(n), 1 << ball.places) for n in end] for end in ball.ends())
+    assert all(low <= v <= high for low, v, high in zip(lower, values, upper, strict=True))
