@@ -31,8 +31,7 @@ def prepared(jani: str, query: str | None) -> str:
         model["properties"] = _asked(model, query)
         _require_no_irrational(model)
         _copy_repeated_automata(model)
-        for automaton in model["automata"]:
-            _require_plain_transients(model, automaton)
+        _require_plain_transients(model)
         _add_bounds_checks(model)
     except InputError:
         raise
@@ -150,14 +149,19 @@ def _copy_repeated_automata(model: Part) -> None:
         seen.add(name)
 
 
-def _require_plain_transients(model: Part, automaton: Part) -> None:
+def _require_plain_transients(model: Part) -> None:
     """Storm ignores a location's value in a guard or probability, and has its own label `init`."""
-    transient = _transient(model, automaton)
-    if "init" in _transient(model):
+    if "init" in (shared := _transient(model)):
         raise InputError("Storm takes the transient variable init for its own label. Rename it.")
-    placed = transient & set(map(assigned, parts(automaton["locations"])))
-    everywhere = parts([each["locations"] for each in model["automata"]])
-    placed |= _transient(model) & set(map(assigned, everywhere))
+    given = [set(map(assigned, parts(each["locations"]))) for each in model["automata"]]
+    placed = shared & set().union(*given)
+    for automaton, own in zip(model["automata"], given, strict=True):
+        _require_plain_edges(model, automaton, placed | (own & _transient(automaton)))
+
+
+def _require_plain_edges(model: Part, automaton: Part, placed: set[str]) -> None:
+    """`placed` are the transient variables to which some location gives a value."""
+    transient = _transient(model, automaton)
     declared = (*model.get("functions", ()), *automaton.get("functions", ()))
     functions = {each["name"]: each for each in declared}
     for edge in automaton.get("edges", ()):

@@ -136,10 +136,8 @@ class Refinement:
         rows = self._rows
         # Without a lead, policy iteration would turn a long corridor round a few states at a time.
         worth = self._centre[rows.owner] * rows.direction
-        lead = (
-            -64.0
-            * graph.way_to(rows, reward > -2, rows.ends & (worth == worth[rows.ends].max())).rank
-        )
+        best_ends = rows.ends & (worth == worth[rows.ends].max())
+        lead = -64.0 * graph.way_to(rows, reward > -2, best_ends).rank
         shaped = reward + self._doubles.matrix @ lead - lead[rows.owner]
         steps: Array = -lead - self._optimum(shaped, 1 / 8, False, adequate=-FEW_STEPS).h
         return steps
@@ -159,7 +157,7 @@ class Refinement:
             log.info("Refining the bounds: %d bits to go", max(residual - allowed, 0))
             # Long numbers are slow, so places are added only as they come within reach.
             places = max(self._places, min(finest, _ROUND_BITS + 8 - residual))
-            reward = np.ldexp(advantage.mantissa, (advantage.exponent - residual).clip(-2000, 100))
+            reward = _in_units(advantage, residual, 100)
             del advantage
             tolerance = 0.75 * 2 ** min(allowed - residual, 0)
             step = self._correction(reward, tolerance, residual + places)
@@ -250,9 +248,9 @@ def _plateaus(rows: Rows, values: Array, most_rise: int) -> Indices | None:
     return None
 
 
-def _in_units(numbers: Wide, exponent: int) -> Array:
-    """As multiples of 2^exponent, but no vast ones."""
-    units: Array = np.ldexp(numbers.mantissa, (numbers.exponent - exponent).clip(-2000, 36))
+def _in_units(numbers: Wide, exponent: int, most_bits: int = 36) -> Array:
+    """As multiples of 2^exponent, of at most `most_bits` bits."""
+    units: Array = np.ldexp(numbers.mantissa, (numbers.exponent - exponent).clip(-2000, most_bits))
     return units
 
 
