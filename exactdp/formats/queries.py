@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 from stormpy import logic
 
 from exactdp.errors import InputError
-from exactdp.formats.storm_input import KNOWN, reparsed
+from exactdp.formats.storm_expressions import reparsed
+from exactdp.formats.storm_input import KNOWN
 from exactdp.model.data import Sense
 
 _FILTER = re.compile(r"""Obtain the (values|maximum|min[iu]mum) of the '"init"'-states""")  # sic

@@ -29,10 +29,11 @@ except ImportError:
     ) from None
 
 from exactdp.formats.child_process import Killed, in_child_process
-from exactdp.formats.jani import BOUNDS_CHECK, prepared
+from exactdp.formats.jani import prepared
+from exactdp.formats.jani_arrays import BOUNDS_CHECK
 from exactdp.formats.queries import Query, read_query
 from exactdp.formats.storm_checks import paid_deadlocks, require_no_rounding
-from exactdp.formats.storm_export import Exported, export, read_export
+from exactdp.formats.storm_export import Numbers, export, read_export
 from exactdp.formats.storm_input import COMMENT, bracketed, bracketed_model, parsed_prism
 from exactdp.formats.storm_integers import from_jani, from_prism, require_exact_integers
 
@@ -100,11 +101,11 @@ def read_program(
         folder = Path(name)
         log.info("Storm is building the states")
 
-        def work() -> tuple[Query | None, Exported, dict[str, list[int]]]:
+        def work() -> tuple[Query | None, Numbers, dict[str, list[int]]]:
             with _calling_storm():
                 description, model, asked = _build(source, constants, query, given)
                 paid = _paid_deadlocks(description, model, _with_query(given, asked))
-                return asked, export(model, asked, folder), paid
+                return asked, export(description, model, asked, folder), paid
 
         try:
             built = in_child_process(work, folder) if source.may_crash(query) else work()
@@ -113,8 +114,8 @@ def read_program(
             how = f" with {killed.by.name}" if killed.by else ""
             raise InputError(f"Storm stopped{how}. {cause}") from None
         log.info("Reading the states")
-        asked, rewards, paid = built
-        draft = read_export(folder, rewards)
+        asked, numbers, paid = built
+        draft = read_export(folder, numbers)
     given = _with_query(given, asked)
     for reward, states in paid.items():
         sets = StateSets(draft.listing.states, draft.marked)

@@ -11,7 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from stormpy import parse_prism_program, parse_property
+from stormpy import parse_prism_program
 
 from exactdp.errors import InputError
 from exactdp.exact.numbers import shown
@@ -33,8 +33,6 @@ _PUNCTUATION = re.compile(
 """What stands between the expressions of a model, if it is not a part of one."""
 _LEAD = re.compile(r"^\s*(?:(?:true\s*)?\+\s*)?")  # the + between two updates is no sum
 _MISREAD = re.compile(r"=>|%|\bmod\b|!(?!=)[^&|]*[=<>]")
-_MODULO = re.compile(r"\(\((.+?) >= 0\) \? (\(\1 % (.+?)\)) : \(\2 \+ \3\)\)")
-"""What Storm's parser makes of mod, and would expand once more."""
 _FUNC = re.compile(r"\bfunc\s*\(\s*(\w+)\s*,")
 _OLD_TYPES = {"probabilistic": "dtmc", "nondeterministic": "mdp", "stochastic": "ctmc"}
 _TYPE = re.compile(
@@ -175,17 +173,3 @@ def parsed_prism(text: str, simplify: bool = True) -> Any:
     with TemporaryDirectory() as folder:  # Storm takes only a file, and only plain UTF-8
         (path := Path(folder, "model.prism")).write_text(text, "utf-8")
         return parse_prism_program(path, prism_compatibility=True, simplify=simplify)
-
-
-def unambiguous(printed: str, literal: str = r"(\1.0/\2.0)") -> str:
-    """Storm's text for an expression, in which `10 / 1/2` stands for 20, fit to be parsed."""
-    while (shorter := _MODULO.sub(r"\2", printed)) != printed:
-        printed = shorter
-    return re.sub(r"(\d+)/(\d+)", literal, printed)
-
-
-def reparsed(printed: str, context: Any = None) -> Any:
-    """The expression that Storm printed. Only a condition can be parsed, so it is put in one."""
-    text = unambiguous(printed)
-    path = parse_property(f"P=? [F ({text}) = ({text})]", context).get_raw_formula().subformula
-    return path.subformula.get_expression().get_operand(0)

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 from exactdp.errors import InputError
 from exactdp.exact.numbers import exact
-from exactdp.formats.jani import Part, assigned, parts
+from exactdp.formats.jani_syntax import Part, assigned, parts
 from exactdp.formats.storm_input import parsed_prism
 
 Known = dict[str, Any]

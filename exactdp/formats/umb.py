@@ -45,7 +45,7 @@ def read_umb(path: Path) -> Draft:
     with _trusting_the_index():
         archive = UmbArchive(path)
         kind = archive.system["branch-probability-type"]
-        probability = archive.numbers("branch-to-probability.bin", kind, archive.count["branches"])
+        probability = archive.numbers("branch-to-probability.bin", kind, "branches")
         rewards = {
             name: partial(archive.rewards, folder, entry)
             for name, folder, entry in archive.listed("rewards")
@@ -115,12 +115,15 @@ class UmbArchive:
         count = max(len(self._files.get(name, b"")) // 8 - 1, 0)
         return [text[i:j].decode() for i, j in pairwise(self._cuts(name, count, len(text)))]
 
-    def numbers(self, name: str, kind: dict[str, Any], count: int) -> Parsed | Array:
+    def doubles(self, name: str, entities: str) -> Array:
+        return np.frombuffer(self._bytes(name, self.count[entities] * 8), "<f8")
+
+    def numbers(self, name: str, kind: dict[str, Any], entities: str) -> Parsed | Array:
         if kind["type"] == "double":
-            return np.frombuffer(self._bytes(name, count * 8), "<f8")
+            return self.doubles(name, entities)
         if kind["type"] != "rational":
             raise InputError(f"its numbers are {shown(kind['type'])}. Export double or rational.")
-        half = kind.get("size", 128) // 16
+        count, half = self.count[entities], kind.get("size", 128) // 16
         if name not in self._files:
             return Parsed.repeated((0, 1), count)
         records = np.frombuffer(self._bytes(name, count * 2 * half), np.uint8)
@@ -144,7 +147,7 @@ class UmbArchive:
         with _trusting_the_index():
             for each in entry["applies-to"]:
                 name = f"{folder}/{each}/values.bin"
-                numbers = self.numbers(name, entry["type"], self.count[each])
+                numbers = self.numbers(name, entry["type"], each)
                 if not isinstance(numbers, Parsed):
                     column = NumberColumn(numbers, partial("{}, item {}".format, name))
                     numbers = Parsed(np.arange(len(numbers)), *column.read(floats.reader("simple")))
