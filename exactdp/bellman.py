@@ -79,10 +79,7 @@ def greedy(rows: Equations, q: Array, prefer: Indices | None = None) -> Indices:
 
 def first_marked(rows: Equations, marked: Mask) -> Indices:
     """The first marked row of each state. Every state must have one."""
-    positions = marked.nonzero()[0]
-    if len(positions) == len(rows.indptr) - 1:
-        return positions
-    return positions[integers.offsets(marked)[rows.indptr[:-1]]]
+    return integers.first_marked(marked, rows.indptr)
 
 
 def induced(rows: Rows, policy: Policy) -> Rows:

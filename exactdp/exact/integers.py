@@ -107,8 +107,15 @@ def owner(indptr: Indices, position: int) -> int:
 
 def first_largest(array: Array, indptr: Indices) -> Indices:
     """The position of each segment's first largest item. No segment may be empty."""
-    largest = np.flatnonzero(array == spread(np.maximum.reduceat(array, indptr[:-1]), indptr))
-    return largest[largest.searchsorted(indptr[:-1])]
+    return first_marked(array == spread(np.maximum.reduceat(array, indptr[:-1]), indptr), indptr)
+
+
+def first_marked(marked: Mask, indptr: Indices) -> Indices:
+    """The first marked position of each segment. Every segment must have one."""
+    positions = marked.nonzero()[0]
+    if len(positions) == len(indptr) - 1:
+        return positions
+    return positions[offsets(marked)[indptr[:-1]]]
 
 
 def gather(indptr: Indices, segments: Indices) -> tuple[Indices, Indices]:

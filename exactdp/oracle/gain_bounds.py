@@ -153,7 +153,7 @@ def _tilted(bounds: GainBounds, outer: Rows, leader: Indices) -> GainBounds | No
     tied = ~outer.ends & ~outer.leaves(level)
     bits = integers.bits(outer.scale[tied])
     matrix, layer = outer.matrix, np.zeros(outer.size, dtype=np.intp)
-    for depth in range(1, _MOST_TILT_BITS // (outer.size * bits + 1)):
+    for depth in range(1, min(outer.size + 2, _MOST_TILT_BITS // (outer.size * bits + 1))):
         onward = np.where(matrix.live, layer[matrix.indices], depth)
         nearest = np.minimum.reduceat(onward, matrix.indptr[:-1])
         previous, layer = layer, np.maximum.reduceat((nearest + 1) * tied, outer.indptr[:-1])

@@ -222,6 +222,9 @@ def ending_policy(rows: Rows, used: Mask, may_rest: Mask) -> Indices:
     if len(used) == rows.size:
         return rows.indptr[:-1]
     inside, leader = end_components(rows, used)
+    # Rows that attain the probability of an end need no search, as long as none can go round.
+    if not inside.any() or (not (inside & rows.moves).any() and _pays_for_ending(rows)):
+        return integers.first_largest(2 * used - inside, rows.indptr)
     unsure = forced(rows, used & ~inside, leader, np.zeros(rows.size, dtype=bool), None).reached
     way = way_to(rows, used & (unsure[rows.owner] | ~rows.leads_to(unsure)), rows.ends)
     if way.reached.all():
@@ -229,6 +232,10 @@ def ending_policy(rows: Rows, used: Mask, may_rest: Mask) -> Indices:
     endless = ~way.reached[rows.owner]
     resting = end_components(rows, inside & endless & may_rest[rows.owner]).inside
     return np.where(way.reached, way.via, way_to(rows, used & endless, resting).via)
+
+
+def _pays_for_ending(rows: Rows) -> bool:
+    return rows.endless_sign == 0 and np.array_equal(rows.reward, rows.ending)
 
 
 def recurrent_states(process: Rows) -> tuple[Mask, Indices]:

@@ -244,14 +244,14 @@ def fingerprints(
     for block in range(len(offsets) - 1):
         first, last = offsets[block], offsets[block + 1]
         if last - first == 1:
-            s, choices = order[first], 0
-            for row in range(indptr[s], indptr[s + 1]):
+            s, choices = np.uint32(order[first]), 0
+            for row in range(np.uint32(indptr[s]), np.uint32(indptr[s + 1])):
                 total, diagonal = reward[row] % PRIME, scale[row]
-                for k in range(cuts[row], cuts[row + 1]):
+                for k in range(np.uint32(cuts[row]), np.uint32(cuts[row + 1])):
                     if indices[k] == s:
                         diagonal -= data[k]
                     elif data[k]:
-                        onward = value[indices[k]]
+                        onward = value[np.uint32(indices[k])]
                         total += onward if data[k] == 1 else product(data[k] % PRIME, onward)
                         total -= PRIME * (total >= PRIME)
                 if diagonal != 1 and diagonal != divisor:  # Euclid's algorithm
@@ -293,9 +293,9 @@ def row_hashes(cuts: Indices, indices: Indices, data: Array, index: Indices) -> 
     hashes = np.empty(len(cuts) - 1, np.int64)
     for row in range(len(hashes)):
         x = 1  # from 0, a first entry of two zeros would leave no trace
-        for k in range(cuts[row], cuts[row + 1]):
+        for k in range(np.uint32(cuts[row]), np.uint32(cuts[row + 1])):
             x = ((x ^ (x >> 31)) + data[k]) * 0x2545F4914F6CDD1D
-            x = ((x ^ (x >> 29)) + index[indices[k]]) * 0x2545F4914F6CDD1D
+            x = ((x ^ (x >> 29)) + index[np.uint32(indices[k])]) * 0x2545F4914F6CDD1D
         hashes[row] = x
     return hashes
 
