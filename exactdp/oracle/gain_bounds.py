@@ -22,10 +22,11 @@ from exactdp.oracle import graph
 from exactdp.oracle.approximation import approximate
 from exactdp.oracle.doubles import Doubles
 from exactdp.oracle.quotient import restricted
-from exactdp.oracle.refinement import FEW_STEPS, Ball, Refinement, fixed_point, log2_of
+from exactdp.oracle.refinement import Ball, Refinement, fixed_point, log2_of
 
 log = logging.getLogger("exactdp")
 
+_FEW_STEPS = 2.0**24  # a policy that takes no more is quick enough, and no better one is sought
 _MOST_TILT_BITS = 2**28  # over all states
 
 
@@ -138,7 +139,7 @@ class GainRefinement(Refinement):
     def _quick_way_out(self, states: Indices, inside: Mask) -> tuple[Indices, Array]:
         """A row of each state, and its expected steps. Rows that only may lead on take aeons."""
         part, kept = self._within(states, inside, np.full(len(inside), -1.0))
-        h = approximate(part, 1 / 8, False, adequate=-FEW_STEPS).h
+        h = approximate(part, 1 / 8, False, adequate=-_FEW_STEPS).h
         return kept[bellman.greedy(part, bellman.q_values(part, h))], -h
 
 

@@ -33,8 +33,7 @@ _ROUND_BITS = 56  # no round gains more than this, but by luck
 _NEAREST_TO_ONE = 1 - 2.0**-42  # up to this discount, a round on the true one gains a few bits
 _OFFSET = 1 << 30  # makes an exponent positive, so that it can take a sign
 _FURTHER_BITS = 0, 36, 72, 144
-FEW_STEPS = 2.0**24  # a policy that takes no more is quick enough, and no better one is sought
-_LEVEL_BITS = 8  # values count as level up to 2^8 δ, so that to leave a plateau loses far over δ
+_LEVEL_BITS = 10  # values count as level up to 2^10 δ, so that to leave a plateau loses far over δ
 _MOST_STEPS = 2.0**36  # beyond this many expected steps, that discount distorts too much
 
 
@@ -85,65 +84,54 @@ class Refinement:
                 yield Ball(self._centre, radius, self._places)
 
     def _by_expected_steps(self, width: Fraction) -> Iterator[Ball]:
-        """Without a contraction, the radius is δ w, with δ four times the residual.
+        """Without a contraction, the bounds are the optima where each step costs δ, and pays δ.
 
-        w is the optimum for the rewards 1 + (Q − V) / δ: about the most steps that nearly optimal
-        actions can take. So every row falls short of V + δ w, and a greedy one exceeds V − δ w.
+        Both are found up to a residual of δ / 2. So a greedy row exceeds the one, and every row
+        falls short of the other. They lie about 2 δ times the expected number of steps apart.
         """
-        rows, spare = self._rows, 6 + self._rows.size.bit_length() // 2
+        rows, spare = self._rows, 14 + self._rows.size.bit_length() // 2
         # Long detours may nearly tie, and then only a far smaller δ tells them apart.
         for further in _FURTHER_BITS:
-            for _ in self._converge(allowed := floor(log2_of(width)) - spare - further):
-                if _log2_residual(rows, advantage := self._advantages()) <= allowed:
+            log2_delta = floor(log2_of(width)) - spare - further
+            for _ in self._converge(log2_delta - 1, log2_cost=log2_delta):
+                if _log2_residual(rows, _less(self._advantages(), log2_delta)) < log2_delta:
                     break
             else:
                 return
-            most = min(0.99 * 2.0 ** (spare - 3 + further), _MOST_STEPS)
-            for merges in False, True:
-                ball = self._widened(advantage, allowed + 2, most, merges)
-                if ball is not None and np.max(ball.radius) <= width * (1 << self._places) / 2:
-                    yield ball
-                    return
+            most = min(2.0 ** (spare + further), _MOST_STEPS)
+            for paid in self._paid_off_plateaus, self._paid:
+                if (better := paid(log2_delta, most)) is not None:
+                    radius = -(integers.plus(self._centre, -better) * rows.direction // 2)
+                    if radius.min() >= 0 and radius.max() <= width * (1 << self._places) / 2:
+                        centre = integers.plus(better, radius * -rows.direction)
+                        yield Ball(centre, radius, self._places)
+                        return
 
-    def _widened(self, advantage: Wide, log2_delta: int, most: float, merges: bool) -> Ball | None:
-        """V ± δ w, unless w exceeds `most`.
-
-        Where the values are level, ties may go on for aeons. If it `merges`, the better bound is
-        that of a model in which each such region is one state, and the worse is a quick policy's.
-        """
-        rows, unit, merged, leader = self._rows, log2_delta + self._places, self, None
-        if merges:
-            if (leader := _plateaus(rows, self._centre, 1 << unit + _LEVEL_BITS)) is None:
-                return None
-            merged, best = Refinement(merging(rows, leader)), self._centre.copy()
-            (np.maximum if rows.maximise else np.minimum).at(best, leader, self._centre)
-            merged._centre, merged._places = best * (leader == np.arange(rows.size)), self._places
-        own = advantage if leader is None else merged._advantages()
-        steps = merged._optimum(1 + _in_units(own, log2_delta), 1 / 8, False, ceiling=most).h
+    def _paid(self, log2_delta: int, most: float) -> Array | None:
+        """The optimum where each step pays δ more, unless it lies `most` δ from the centre."""
+        reward = 1 + _in_units(self._advantages(), log2_delta)
+        steps = self._optimum(reward, 1 / 2, False, ceiling=most).h
         if not abs(steps).max() < most:
             return None
-        better = integers.plus(merged._centre, fixed_point(steps, unit) * rows.direction)
-        if leader is not None:
-            better = better[leader]
-            steps = self._few_steps(_in_units(advantage, log2_delta) - 1)
-        lead = integers.plus(better, -self._centre) * rows.direction
-        radius = -(-integers.plus(lead, fixed_point(steps, unit)) // 2)
-        centre = integers.plus(better, radius * -rows.direction)
-        return Ball(centre, radius, self._places) if radius.min() >= 0 else None
+        lead = fixed_point(steps, log2_delta + self._places)
+        return integers.plus(self._centre, lead * self._rows.direction)
 
-    def _few_steps(self, reward: Array) -> Array:
-        """The cost of a good policy, for rewards of about −1 where a row nearly ties."""
-        rows = self._rows
-        # Without a lead, policy iteration would turn a long corridor round a few states at a time.
-        worth = self._centre[rows.owner] * rows.direction
-        best_ends = rows.ends & (worth == worth[rows.ends].max())
-        lead = -64.0 * graph.way_to(rows, reward > -2, best_ends).rank
-        shaped = reward + self._doubles.matrix @ lead - lead[rows.owner]
-        steps: Array = -lead - self._optimum(shaped, 1 / 8, False, adequate=-FEW_STEPS).h
-        return steps
+    def _paid_off_plateaus(self, log2_delta: int, most: float) -> Array | None:
+        """Where the values are level, ties may go on for aeons. So such a region is one state."""
+        rows, rise = self._rows, 1 << log2_delta + self._places + _LEVEL_BITS
+        if (leader := _plateaus(rows, self._centre, rise)) is None:
+            return None
+        merged, best = Refinement(merging(rows, leader)), self._centre.copy()
+        (np.maximum if rows.maximise else np.minimum).at(best, leader, self._centre)
+        merged._centre, merged._places = best * (leader == np.arange(rows.size)), self._places
+        better = merged._paid(log2_delta, most)
+        return None if better is None else better[leader]
 
-    def _converge(self, allowed: float) -> Iterator[None]:
-        """Refine the centre, and stop whenever its residual may be down to 2^allowed."""
+    def _converge(self, allowed: float, log2_cost: int | None = None) -> Iterator[None]:
+        """Refine the centre, and stop whenever its residual may be down to 2^allowed.
+
+        Each step may cost 2^log2_cost more.
+        """
         rows, finest, residual = self._rows, max(0, ceil(3 - allowed)), inf
         if self._start is not None:
             start, self._start = self._start.finite_part().floor(finest), None
@@ -151,6 +139,7 @@ class Refinement:
             yield
         while True:
             advantage = self._advantages()
+            advantage = advantage if log2_cost is None else _less(advantage, log2_cost)
             previous, residual = residual, max(_log2_residual(rows, advantage), floor(allowed) - 4)
             if residual > previous - 2 or residual - allowed > self._exact_bits:
                 return
@@ -197,7 +186,7 @@ class Refinement:
         return integers.plus(fixed_point(h, places), mpz(shared)) * self._rows.direction
 
     def _optimum(
-        self, reward: Array, tolerance: float, one_discount: bool, **limits: float
+        self, reward: Array, tolerance: float, one_discount: bool, ceiling: float = inf
     ) -> Approximation:
         """`approximate` for these rewards; but one component at a time, while that pays."""
         doubles = self._doubles
@@ -205,7 +194,7 @@ class Refinement:
             if (v := swept(self._rows, doubles.matrix.data, reward, tolerance)) is not None:
                 return Approximation(v, 0.0)
             self._by_components = False
-        return approximate(replace(doubles, reward=reward), tolerance, one_discount, **limits)
+        return approximate(replace(doubles, reward=reward), tolerance, one_discount, ceiling)
 
     @cached_property
     def _doubles(self) -> Doubles:
@@ -246,6 +235,14 @@ def _plateaus(rows: Rows, values: Array, most_rise: int) -> Indices | None:
             part = merging(rows, leader)
             return graph.end_components(part, part.reward == 0).leader[leader]
     return None
+
+
+def _less(numbers: Wide, power: int) -> Wide:
+    """numbers − 2^power."""
+    exponent = np.maximum(np.where(numbers.mantissa, numbers.exponent, power), power)
+    aligned = np.ldexp(numbers.mantissa, numbers.exponent - exponent)
+    mantissa, carry = np.frexp(aligned - np.ldexp(1.0, power - exponent))
+    return Wide(mantissa, exponent + carry)
 
 
 def _in_units(numbers: Wide, exponent: int, most_bits: int = 36) -> Array:
