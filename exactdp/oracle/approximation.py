@@ -15,7 +15,7 @@ import numpy as np
 from exactdp import bellman
 from exactdp.exact import integers
 from exactdp.exact.integers import Array, Indices, Mask
-from exactdp.oracle import loops
+from exactdp.oracle import graph, loops
 from exactdp.oracle.doubles import Doubles
 from exactdp.oracle.krylov import Krylov
 from exactdp.oracle.sparse import sweeps_to_factorise
@@ -24,6 +24,7 @@ _NOISE = 2.0**-50  # relative to the values, no residual gets much smaller than 
 _MARGIN = 2.0**-47  # a smaller relative advantage is taken for a tie
 _SWEEPS = 32  # the most between two improvements of the policy
 _KRYLOV_STEPS = 100
+_LONG_RUN = 16  # rounds of policy iteration
 
 
 class Approximation(NamedTuple):
@@ -252,7 +253,10 @@ def _policy_iteration(rows: Doubles, policy: Indices) -> Iterator[tuple[Array, I
         v = rows.evaluate(policy)
         better = _improve(rows, bellman.q_values(rows, v), policy)
         yield v, policy, better
-        policy = better
+        if round_ == _LONG_RUN and not rows.is_dense:
+            policy, v = _switched(rows, policy, v, _heading_for_the_best(rows, v))
+        else:
+            policy = better
         if not rows.is_dense or round_ > 2:
             if _is_large(rows):
                 _sweep_in_place(rows, v := v.copy(), 0.0)
@@ -260,6 +264,22 @@ def _policy_iteration(rows: Doubles, policy: Indices) -> Iterator[tuple[Array, I
                 for _ in range(20):  # which cost about as much as factorising an easy matrix
                     v = bellman.backup(rows.padded, v)
             policy = _improve(rows, bellman.q_values(rows, v), policy)
+
+
+def _heading_for_the_best(rows: Doubles, v: Array) -> Indices:
+    """Improvements turn a long corridor round a few states at a time. This does so at once."""
+    size, matrix = len(v), rows.matrix
+    source, live = integers.owners(matrix.indptr[rows.indptr]), matrix.data > 0
+    best = v.max() if rows.maximise else v.min()
+    distance = graph.distances(source[live], matrix.indices[live], v == best, size)
+    return bellman.greedy(replace(rows, maximise=True), matrix @ (size - distance))
+
+
+def _switched(rows: Doubles, policy: Indices, v: Array, rival: Indices) -> tuple[Indices, Array]:
+    """In each state the better of two policies, and its value. That is worth no less than both."""
+    w = rows.evaluate(rival)
+    wins = w > v if rows.maximise else w < v
+    return np.where(wins, rival, policy), np.where(wins, w, v)
 
 
 def _improve(rows: Doubles, q: Array, policy: Indices) -> Indices:

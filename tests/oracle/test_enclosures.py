@@ -15,6 +15,7 @@ from exactdp.criteria.total import Total
 from exactdp.errors import SizeError, UndefinedTotal
 from exactdp.exact.vector import Floats, Rationals
 from exactdp.oracle import loops, refinement, sparse
+from exactdp.oracle.doubles import Doubles
 from tests import brute_force
 from tests.tables import discounts, mixes, rewards, senses, tables
 
@@ -295,3 +296,18 @@ def test_a_proposal_that_is_not_hasty_needs_no_kernel(table, discount, sense, di
     assume(ball is not None)
     lower, upper = ([F(int(n), 1 << ball.places) for n in end] for end in ball.ends())
     assert all(low <= v <= high for low, v, high in zip(lower, values, upper, strict=True))
+
+
+@pytest.mark.parametrize(("sense", "sign"), [("max", 1), ("min", -1)])
+def test_a_long_corridor_is_turned_round_at_once(sense, sign, doubles_only, monkeypatch):
+    """The gambler's ruin. Far from the goal, doubles cannot tell the good odds from the bad."""
+    size, evaluate, calls = 4000, Doubles.evaluate, []
+    monkeypatch.setattr(Doubles, "evaluate", lambda *given: calls.append(0) or evaluate(*given))
+    walk = [
+        [[(p, s + 1, sign * (s == size - 1)), (1 - p, s - 1, 0)] for p in (F(1, 5), F(4, 5))]
+        for s in range(1, size)
+    ]
+    box = enclose(MDP([[], *walk, []], 1, sense), 9)
+    for s in 1, 2, size // 2:
+        assert box.lower[s] <= sign * (1 - F(1, 4**s)) / (1 - F(1, 4**size)) <= box.upper[s]
+    assert len(calls) < 30
