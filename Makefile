@@ -12,7 +12,7 @@ demo: .venv/with-gym
 test: set-up
 	$(PYTEST) -m "not long"
 
-# Also the slowest tests of other programs, and three times as many random examples.
+# Also the slowest tests, the other half of the sample solvers, and three times as many random examples.
 test-long: set-up
 	$(PYTEST) --hypothesis-profile long
 
@@ -50,8 +50,11 @@ $(BIN)/python:
 
 # One stamp for each extra of pyproject.toml.
 .venv/with-%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	$(BIN)/python -m pip install --quiet $(PIP_FLAGS) --editable ".[$*]"
 	touch $@
+
+# Byte-compiling takes half of pip's time, and the tests import few of those files.
+.venv/with-test .venv/with-peers: PIP_FLAGS = --no-compile
 
 # One pip at a time.
 .venv/with-peers: | .venv/with-test

@@ -52,6 +52,7 @@ def names(failure):
 
 
 @pytest.mark.parametrize("name", [name for name in FAULTY if not FAULTY[name].hangs])
+@pytest.mark.half_long
 def test_each_fault_is_caught_once_and_never_misnamed(name):
     entry = FAULTY[name]
     options = {"harsh": name in NEED_HARSH, **QUICK, **SLOW.get(name, {})}
@@ -71,6 +72,7 @@ def test_each_fault_is_caught_once_and_never_misnamed(name):
 
 
 @pytest.mark.parametrize("entry", CAREFUL.values(), ids=list(CAREFUL))
+@pytest.mark.half_long
 def test_careful_solvers_pass(entry):
     exactdp.check(entry.solver, entry.layout, entry.returns).raise_if_failed()
 
@@ -130,6 +132,7 @@ def by_axes(layout):
         *((by_axes(axes), {"layout": axes}) for axes in ("ast,s", "sat,t", "tsa,ats", "ast,st")),
     ],
 )
+@pytest.mark.half_long
 def test_other_careful_solvers_pass(solver, options):
     exactdp.check(solver, **{"max_states": 40, "max_actions": 40} | options).raise_if_failed()
 
@@ -210,6 +213,7 @@ def assumes_sorted_pairs(P, R, states, actions, discount):
     ],
     ids=lambda item: getattr(item, "__name__", ""),
 )
+@pytest.mark.half_long
 def test_faults_of_no_listed_kind_are_caught(solver, options, most_states):
     [failure] = exactdp.check(solver, **options).failures
     assert failure.kind == "wrong"
@@ -264,6 +268,7 @@ def evaluator(P, policy, discount, onward=lambda done: not done):
 
 
 @pytest.mark.parametrize("evaluates", ["deterministic", "stochastic"])
+@pytest.mark.half_long
 def test_evaluators(evaluates):
     def faulty(P, policy, discount):
         return evaluator(P, policy, discount, onward=lambda done: True)
@@ -325,6 +330,7 @@ def counts_actions_from_one(P, R, discount):
         (counts_actions_from_one, "sat,sa"),
     ],
 )
+@pytest.mark.half_long
 def test_a_subtle_fault_is_one_wrong_answer(solver, layout):
     options = {"max_states": 60, "max_actions": 9, "examples": 0}
     assert [failure.kind for failure in exactdp.check(solver, layout, **options).failures] == [

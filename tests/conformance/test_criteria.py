@@ -45,6 +45,7 @@ def problems(**options):
         (solvers.gain_programme, {**AVERAGE, "chains": "any", "returns": "gain", **SMALL}),
     ],
 )
+@pytest.mark.half_long
 def test_careful_solvers_pass(solver, options):
     result = exactdp.check(solver, **options)
     result.raise_if_failed()
@@ -87,6 +88,7 @@ def test_careful_solvers_pass(solver, options):
         (DAMPED, None, {**AVERAGE, "chains": "any"}, "two-classes", ["several-recurrent-classes"]),
     ],
 )
+@pytest.mark.half_long
 def test_each_fault_is_caught_by_its_case_shrunk_and_named(solver, fault, options, case, names):
     faulty = partial(solver, fault=fault)
     if not fault:  # its sweeps never settle, so it gets few, and no case that needs many
@@ -210,6 +212,7 @@ def half_steps(P, R, stop):
 
 
 @pytest.mark.parametrize(("stop", "ok"), [(1e-4, True), (4e-4, False)])
+@pytest.mark.half_long
 def test_a_stop_after_half_steps_is_allowed_for_and_a_looser_one_is_not(stop, ok):
     options = {**AVERAGE, **SMALL, "chains": "unichain", "stops_at": 1e-4, "shrink": False}
     assert exactdp.check(partial(half_steps, stop=stop), **options).ok == ok
@@ -235,6 +238,7 @@ def test_a_trapped_policy_is_told_under_which_policy_its_state_is_transient():
 
 
 @pytest.mark.parametrize("returns", [None, "values,q"])
+@pytest.mark.half_long
 def test_advice_on_returns_holds_beyond_the_smallest_model(returns):
     def solver(P, R):
         return DAMPED(P, R)[::2]

@@ -69,6 +69,7 @@ def test_every_layout_has_every_case(layout):
         (exactdp.solve, {"layout": "mdp", "returns": "values,policy,q", "harsh": True, "rtol": 0}),
     ],
 )
+@pytest.mark.half_long
 def test_careful_solvers_pass(solver, options):
     result = exactdp.check(solver, **ONLY, max_states=17, **options)
     result.raise_if_failed()
@@ -138,6 +139,7 @@ def only(*names):
         (solvers.threshold_of_zero, "plain", ("hang", "discount-edge")),
     ],
 )
+@pytest.mark.half_long
 def test_a_crash_or_a_hang_is_named_by_the_cases_that_pass(solver, case, expected):
     cases = only("plain", "one-step", "dear-loop", "cheap-loop", case)
     result = exactdp.check(solver, **cases, timeout=0.5, shrink=False)

@@ -46,6 +46,7 @@ def ignoring_endings(outcomes, V, discount, s):
 
 
 @pytest.mark.parametrize("fault", [{"threshold": 2e-3}, {"backup": ignoring_endings}])
+@pytest.mark.half_long
 def test_a_loose_stop_excuses_nothing_else(fault):
     solver = partial(loose, **fault)
     [failure] = exactdp.check(solver, stops_at=1e-3, **SMALL).failures
@@ -65,6 +66,7 @@ def test_exactly_so_many_sweeps_pass_with_either_policy():
 
 
 @pytest.mark.parametrize("fault", [{"in_place": True}, {"count": 11}, {"pick": min}])
+@pytest.mark.half_long
 def test_another_iterate_fails(fault):
     solver = partial(swept, **fault)
     [failure] = exactdp.check(solver, sweeps=10, **SMALL).failures
@@ -123,6 +125,7 @@ def on_model(model, discount, solver=iterate):
 @pytest.mark.parametrize(
     ("right", "layout"), [(on_environment, "environment"), (on_model, "model")]
 )
+@pytest.mark.half_long
 def test_objects_in_place_of_a_table(right, layout):
     options = {"layout": layout, "discounts": [0.5], **SMALL}
     exactdp.check(right, **options).raise_if_failed()

@@ -42,6 +42,7 @@ def drops_rare_moves(P, discount):
         (lambda P, g: improve(*as_arrays(P), g * (len(P) <= 300)), "constant-states-302"),
     ],
 )
+@pytest.mark.half_long
 def test_a_hidden_limit_is_caught(solver, case):
     [failure] = exactdp.check(solver, **QUICK).failures
     assert failure.kind == "wrong" and case in failure.cases
@@ -86,6 +87,7 @@ def test_constants_are_found_wherever_code_keeps_them():
 
 
 @pytest.mark.parametrize("cap", [300, 1200])
+@pytest.mark.half_long
 def test_a_cap_on_the_horizon_is_probed(cap):
     def solver(P, discount, horizon):
         return backward_induction(P, discount, min(horizon, cap))[0][0]

@@ -115,6 +115,7 @@ def test_relative_value_iteration_stops_at_its_cap():
     assert "0.633525" in str(failure.report) and f"{cells(failure.mdp)[:-4]} average |" in PAGE
 
 
+@pytest.mark.long
 def test_gauss_seidel_value_iteration_hangs_unless_it_is_serial():
     assert check("mdpsolver-vi-gs", timeout=0.5, warmup=0.5, shrink=False).hangs
     solver, options = PEERS["mdpsolver-vi-gs"]

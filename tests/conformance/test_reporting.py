@@ -97,6 +97,7 @@ def test_junit_has_each_case_and_prints_a_fault_once(tmp_path):
 
 
 @pytest.mark.parametrize("ci", ["", "true"])
+@pytest.mark.half_long
 def test_pytest_prints_a_fault_once(tmp_path, monkeypatch, ci):
     monkeypatch.setenv("CI", ci)
     tests = "test_it = exactdp.as_tests(solve, returns='values', examples=0, max_states=2)"

@@ -60,6 +60,7 @@ def no_process_is_left():
         (lambda: os.kill(os.getpid(), signal.SIGSEGV), "Segmentation fault"),
     ],
 )
+@pytest.mark.half_long
 def test_a_crash_is_a_finding_and_the_run_goes_on(mishap, words):
     def solver(P, discount):
         print("chatter", flush=True)
@@ -265,6 +266,7 @@ def test_a_snippet_brings_a_cached_helper_along(tmp_path):
 
 
 @pytest.mark.parametrize("flags", [["--import-mode=importlib"], ["-n", "2"]])
+@pytest.mark.half_long
 def test_each_case_is_a_test(tmp_path, flags):
     (tmp_path / "my-tests").mkdir()
     source = f"""import exactdp

@@ -64,6 +64,7 @@ def load(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("style", ["module", "name", "instance", "partial"])
 @pytest.mark.parametrize("scales", [(1, 21), (21, 1)])
+@pytest.mark.half_long
 def test_two_folders_with_the_same_file_names(load, style, scales):
     source = HELPERS.replace("threading.Lock()", "None")
     solvers = [
@@ -74,6 +75,7 @@ def test_two_folders_with_the_same_file_names(load, style, scales):
 
 
 @pytest.mark.parametrize("style", STYLES)
+@pytest.mark.half_long
 def test_a_patched_constant_is_seen_however_it_is_imported(load, style):
     hw1, helpers = load(STYLES[style], HELPERS.replace("SCALE = 1", "SCALE = 21"))
     helpers.SCALE = 1

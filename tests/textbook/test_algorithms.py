@@ -184,6 +184,7 @@ def test_tol_zero_ends_only_at_the_fixed_point():
 
 
 @pytest.mark.parametrize("digits", [None, 30])
+@pytest.mark.half_long
 def test_a_run_holds_no_more_numbers_after_more_steps(digits):
     steps = exactdp.value_iteration(MDP([[[(1, 0, 1)]]], "0.9999"), tol=0, digits=digits)
     held = []

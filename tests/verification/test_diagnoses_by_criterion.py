@@ -233,6 +233,7 @@ def test_an_option_that_would_fit_is_named():
     assert verify(mdp, RIGHT.round(2), atol=0.01).ok
 
 
+@pytest.mark.long
 def test_check_tells_a_cap_from_single_precision():
     failures = check(solvers.capped_in_single_precision, layout="sat,sa", returns="values").failures
     assert {names(failure.report)[0] for failure in failures} == {"stopped-early", "float32"}
