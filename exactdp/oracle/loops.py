@@ -186,6 +186,8 @@ def gauss_seidel(
         if last - first > 1:
             v[order[first:last]] = worth_of_all_exits(order[first:last])
         budget, sweeps, earlier = 250 + overhead // (last - first), 0, np.inf
+        # In a large component, values take many sweeps to spread, and only then converge.
+        period = min(16 + (last - first >> 11), 40)
         while True:
             change = 0.0
             for i in range(first, last):
@@ -205,8 +207,8 @@ def gauss_seidel(
             sweeps += 1
             if change < 2.0**-49:
                 break
-            if sweeps % 16 == 0:
-                if sweeps > budget or change * (change / earlier) ** (budget / 16) > 2.0**-49:
+            if sweeps % period == 0:
+                if sweeps > budget or change * (change / earlier) ** (budget / period) > 2.0**-49:
                     return block
                 earlier = change
     return len(offsets) - 1
