@@ -87,8 +87,7 @@ class GainRefinement(Refinement):
         inside that bound.
         """
         rows, better = self._rows, bounds.gain.ends()[self._rows.maximise]
-        level = np.unique(better, return_inverse=True)[1]
-        tied = ~rows.ends & ~rows.leaves(level)
+        level, tied = _ties(rows, bounds)
         is_level = np.isin(level, level[rows.owner[tied & ~inside]])
         part, origin = restricted(rows, tied & is_level[rows.owner], is_level, np.arange(rows.size))
         gain = integers.plus(better[part.owner], -rows.direction * (margin // 2))
@@ -143,6 +142,12 @@ class GainRefinement(Refinement):
         return kept[bellman.greedy(part, bellman.q_values(part, h))], -h
 
 
+def _ties(rows: Rows, bounds: GainBounds) -> tuple[Indices, Mask]:
+    """A number for each value of the better bound, and the rows that stay at theirs."""
+    level = np.unique(bounds.gain.ends()[rows.maximise], return_inverse=True)[1]
+    return level, ~rows.ends & ~rows.leaves(level)
+
+
 def _tilted(bounds: GainBounds, outer: Rows, leader: Indices) -> GainBounds | None:
     """Where it pays to linger on a level bound, the bias is vast. So the bound gets a slope.
 
@@ -150,8 +155,7 @@ def _tilted(bounds: GainBounds, outer: Rows, leader: Indices) -> GainBounds | No
     the bound, far below its last place, breaks each such tie and makes no other.
     """
     (centre, radius, places), sign = bounds.gain, outer.direction
-    level = np.unique(bounds.gain.ends()[outer.maximise], return_inverse=True)[1]
-    tied = ~outer.ends & ~outer.leaves(level)
+    _, tied = _ties(outer, bounds)
     bits = integers.bits(outer.scale[tied])
     matrix, layer = outer.matrix, np.zeros(outer.size, dtype=np.intp)
     for depth in range(1, min(outer.size + 2, _MOST_TILT_BITS // (outer.size * bits + 1))):

@@ -16,6 +16,7 @@ from exactdp.oracle.approximation import approximate, iterate_policies
 from exactdp.oracle.doubles import Doubles, rewards_of, weights_of
 
 _TIE = 2.0**-42  # rows that doubles find as near as this may be tied, or the wrong way round
+_BEYOND_THE_CACHE = 20_000  # states
 _ALWAYS_FACTORISED = 30_000  # states of a component, beyond which sweeps may beat factors after all
 
 
@@ -32,7 +33,7 @@ def by_components(
     _, order, offsets = graph.in_blocks(rows)
     if np.diff(offsets).max() > 0.9 * rows.size and rows.ends.all():
         return None
-    data = weights_of(rows) * discount
+    order, data = _for_the_cache(rows, order, offsets), weights_of(rows) * discount
     reward = (rewards_of(rows) if reward is None else reward) * rows.direction
     v, q, block = np.zeros(rows.size), np.empty(len(reward)), 0
     model = rows.indptr, matrix.indptr, matrix.indices, data, reward
@@ -45,6 +46,16 @@ def by_components(
         return v, rows.indptr[:-1], np.ones(len(q), dtype=bool)
     policy = bellman.first_marked(rows, ~(q < v[rows.owner]))
     return v, policy, rivals
+
+
+def _for_the_cache(rows: Rows, order: Indices, offsets: Indices) -> Indices:
+    """A large component is swept by falling number, if moves mostly lead to higher ones."""
+    large = np.flatnonzero(np.diff(offsets) > _BEYOND_THE_CACHE)
+    if len(large) and np.sign(rows.matrix.indices - rows.source).mean() > 0.1:
+        order = order.copy()
+        for block in large:
+            order[offsets[block] : offsets[block + 1]][::-1].sort()
+    return order
 
 
 def best_guess(rows: Rows) -> tuple[Array, Indices, Mask] | None:

@@ -16,7 +16,7 @@ from benchmarks import workloads
 from benchmarks.criteria import slippery_grid
 from exactdp import MDP, CertificateError, UndefinedTotal, enclose, evaluate, solve
 from exactdp.kernel import limbs
-from exactdp.oracle import graph, loops, sparse
+from exactdp.oracle import graph, loops, sparse, topological
 from exactdp.oracle.doubles import Doubles
 from exactdp.oracle.horizon_limbs import limb_stages
 from exactdp.oracle.twins import hashed
@@ -326,3 +326,14 @@ def test_stages_where_far_states_are_left_out(table, discount, sense, length, da
         assert (stage.q, stage.optimal_actions) == (same.q, same.optimal_actions)
     for stage, same in zip(evaluate(mdp, policy).stages[:-1], whole[1], strict=False):
         assert (stage.q, stage.values) == (same.q, same.values)
+
+
+def test_a_component_that_is_swept_by_number_gets_its_values_in_doubles(monkeypatch):
+    """A ring on which each step pays 1 and goes on with 1/2, between two states on no cycle."""
+    monkeypatch.setattr(topological, "_BEYOND_THE_CACHE", 5)
+    ring = [[[(F(1, 2), 1 + s % 9, 1), (F(1, 2), 10, 1)]] for s in range(1, 10)]
+    rows = MDP([[[(1, 4, 3)]], *ring, []], 1).rows
+    before = graph.in_blocks(rows).order.tolist()
+    v, _, _ = topological.by_components(rows, rows.reward / rows.scale)
+    assert v == pytest.approx([5, *[2] * 9, 0])
+    assert graph.in_blocks(rows).order.tolist() == before
