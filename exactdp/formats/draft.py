@@ -77,7 +77,7 @@ class Draft:
     marked: Mapping[str, Indices] | None = None
     """In a model checker's format, the states that carry each label."""
     rewards: Mapping[str, Callable[[], Parsed | Array]] | None = None
-    """Reward models by name, in place of the listing's. Only the one that is used is read."""
+    """Reward models by name, in place of the listing's. Only the one that is used is called."""
     undeclared: Sequence[int] = ()
     """States that are terminal only because the source has no row for them."""
     question: Question = Question()  # noqa: RUF009

@@ -30,7 +30,7 @@ class Numbers(NamedTuple):
 
 
 def export(description: Any, model: Any, asked: Query | None, folder: Path) -> Numbers:
-    """Writes all but the numbers into the folder."""
+    """The exact numbers. The rest of the model goes into the folder, for `read_export`."""
     is_chosen = asked is not None and asked.operator == "R"
     if is_chosen and len(model.reward_models) != 1:
         raise InputError('the query must name its rewards, as in R{"cost"}min=?.')

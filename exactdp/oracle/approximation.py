@@ -276,7 +276,7 @@ def _heading_for_the_best(rows: Doubles, v: Array) -> Indices:
 
 
 def _switched(rows: Doubles, policy: Indices, v: Array, rival: Indices) -> tuple[Indices, Array]:
-    """In each state the better of two policies, and its value. That is worth no less than both."""
+    """In each state the better of two policies and of their values, which the mix attains."""
     w = rows.evaluate(rival)
     wins = w > v if rows.maximise else w < v
     return np.where(wins, rival, policy), np.where(wins, w, v)

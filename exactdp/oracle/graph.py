@@ -218,11 +218,14 @@ def ranks(rows: Rows, used: Mask, trap: Mask | None) -> Indices:
 
 
 def ending_policy(rows: Rows, used: Mask, may_rest: Mask) -> Indices:
-    """A used row for each state, so that runs surely end; else may end; else rest in a loop."""
+    """A used row for each state, so that runs surely end; else may end; else rest in a loop.
+
+    The used rows attain the values. So all policies of them end alike if none can loop, or if the
+    values are the probability of an end and each loop has one state.
+    """
     if len(used) == rows.size:
         return rows.indptr[:-1]
     inside, leader = end_components(rows, used)
-    # Rows that attain the probability of an end need no search, as long as none can go round.
     if not inside.any() or (not (inside & rows.moves).any() and _pays_for_ending(rows)):
         return integers.first_largest(2 * used - inside, rows.indptr)
     unsure = forced(rows, used & ~inside, leader, np.zeros(rows.size, dtype=bool), None).reached

@@ -8,7 +8,7 @@ import logging
 from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
 from math import ceil, floor, inf, log2
 from typing import NamedTuple
 
@@ -33,8 +33,7 @@ _ROUND_BITS = 56  # no round gains more than this, but by luck
 _NEAREST_TO_ONE = 1 - 2.0**-42  # up to this discount, a round on the true one gains a few bits
 _OFFSET = 1 << 30  # makes an exponent positive, so that it can take a sign
 _FURTHER_BITS = 0, 36, 72, 144
-_LEVEL_BITS = 10  # values count as level up to 2^10 δ, so that to leave a plateau loses far over δ
-_MOST_STEPS = 2.0**36  # beyond this many expected steps, that discount distorts too much
+_MOST_STEPS = 2.0**40  # beyond this many expected steps, that discount distorts too much
 
 
 class Ball(NamedTuple):
@@ -86,8 +85,8 @@ class Refinement:
     def _by_expected_steps(self, width: Fraction) -> Iterator[Ball]:
         """Without a contraction, the bounds are the optima where each step costs δ, and pays δ.
 
-        Both are found up to a residual of δ / 2. So a greedy row exceeds the one, and every row
-        falls short of the other. They lie about 2 δ times the expected number of steps apart.
+        A greedy row exceeds the one, and every row falls short of the other: both are checked
+        exactly. They lie about 2 δ times the expected number of steps apart.
         """
         rows, spare = self._rows, 14 + self._rows.size.bit_length() // 2
         # Long detours may nearly tie, and then only a far smaller δ tells them apart.
@@ -99,7 +98,8 @@ class Refinement:
             else:
                 return
             most = min(2.0 ** (spare + further), _MOST_STEPS)
-            for paid in self._paid_off_plateaus, self._paid:
+            fine, coarse = (partial(self._paid_off_plateaus, level_bits=bits) for bits in (10, 18))
+            for paid in fine, self._paid, coarse:
                 if (better := paid(log2_delta, most)) is not None:
                     radius = -(integers.plus(self._centre, -better) * rows.direction // 2)
                     if radius.min() >= 0 and radius.max() <= width * (1 << self._places) / 2:
@@ -109,16 +109,20 @@ class Refinement:
 
     def _paid(self, log2_delta: int, most: float) -> Array | None:
         """The optimum where each step pays δ more, unless it lies `most` δ from the centre."""
-        reward = 1 + _in_units(self._advantages(), log2_delta)
+        reward = 1 + _in_units(self._advantages(), log2_delta, 44)
         steps = self._optimum(reward, 1 / 2, False, ceiling=most).h
         if not abs(steps).max() < most:
             return None
         lead = fixed_point(steps, log2_delta + self._places)
-        return integers.plus(self._centre, lead * self._rows.direction)
+        better = integers.plus(self._centre, lead * self._rows.direction)
+        return better if self._advantages(better).mantissa.max() <= 0 else None
 
-    def _paid_off_plateaus(self, log2_delta: int, most: float) -> Array | None:
-        """Where the values are level, ties may go on for aeons. So such a region is one state."""
-        rows, rise = self._rows, 1 << log2_delta + self._places + _LEVEL_BITS
+    def _paid_off_plateaus(self, log2_delta: int, most: float, level_bits: int) -> Array | None:
+        """Where values are level, ties may go on for aeons. So each such region is one state.
+
+        They count as level up to 2^level_bits δ, so that to leave a plateau loses far over δ.
+        """
+        rows, rise = self._rows, 1 << log2_delta + self._places + level_bits
         if (leader := _plateaus(rows, self._centre, rise)) is None:
             return None
         merged, best = Refinement(merging(rows, leader)), self._centre.copy()
@@ -245,7 +249,7 @@ def _less(numbers: Wide, power: int) -> Wide:
     return Wide(mantissa, exponent + carry)
 
 
-def _in_units(numbers: Wide, exponent: int, most_bits: int = 36) -> Array:
+def _in_units(numbers: Wide, exponent: int, most_bits: int) -> Array:
     """As multiples of 2^exponent, of at most `most_bits` bits."""
     units: Array = np.ldexp(numbers.mantissa, (numbers.exponent - exponent).clip(-2000, most_bits))
     return units

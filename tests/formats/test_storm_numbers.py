@@ -70,3 +70,20 @@ def test_a_double_is_taken_only_where_it_leaves_no_doubt():
     assert fractions(tenths.rationals(np.array([0.1, -1 / 30, 0.0]))) == [F(1, 10), F(-1, 30), 0]
     for doubtful in 1 / 7, 2.0**45, np.inf:
         assert tenths.rationals(np.array([0.1, doubtful])) is None
+
+
+@pytest.mark.parametrize(
+    ("amount", "value"),
+    [
+        ("1/2 + 1/(R*R)", F(1, 2) + F(1, 2**64)),
+        ("1 + 1/(R*4294967296.0)", 1 + F(1, 2**64)),
+        ("1/(R+1)", F(1, 2**32 + 1)),
+        ("1/(R+1e20)", F(1, 2**32 + 10**20)),
+        ("1e-5000", F(1, 10**5000)),
+    ],
+    ids=lambda each: each if isinstance(each, str) else "",
+)
+def test_a_divisor_may_be_long_and_named_like_an_operator(tmp_path, amount, value):
+    (path := tmp_path / "m.prism").write_text(f"""dtmc module m R : [1..4294967296] init 4294967296;
+    [] R>1 -> (R'=1); [] R=1 -> true; endmodule rewards R>1 : {amount}; endrewards""")
+    assert solve(load(path, discount=0.5)).value("R=4294967296") == value
