@@ -32,7 +32,7 @@ log = logging.getLogger("exactdp")
 _ROUND_BITS = 56  # no round gains more than this, but by luck
 _NEAREST_TO_ONE = 1 - 2.0**-42  # up to this discount, a round on the true one gains a few bits
 _OFFSET = 1 << 30  # makes an exponent positive, so that it can take a sign
-_FURTHER_BITS = 0, 36, 72, 144
+_FURTHER_BITS = 0, 6, 36, 72, 144
 _MOST_STEPS = 2.0**40  # beyond this many expected steps, that discount distorts too much
 
 
