@@ -311,3 +311,16 @@ def test_a_long_corridor_is_turned_round_at_once(sense, sign, doubles_only, monk
     for s in 1, 2, size // 2:
         assert box.lower[s] <= sign * (1 - F(1, 4**s)) / (1 - F(1, 4**size)) <= box.upper[s]
     assert len(calls) < 30
+
+
+def test_a_slow_walk_to_its_only_end_is_one_plateau(doubles_only):
+    """Even the quick action takes some 10^8 steps, so a cost for each leaves a steep slope."""
+    rare = F(1, 10**6)
+    table = [
+        [
+            [(rare / 10, s + 1, 0), (rare * 9 / 10, max(s - 1, 0), 0), (1 - rare, s, 0)],
+            [(F(49, 100), min(s + 2, 300), 0), (F(51, 100), max(s - 2, 0), 0)],
+        ]
+        for s in range(300)
+    ]
+    assert_encloses(enclose(MDP([*table, [[(1, 300, 5, True)]]], 1), 9), [5] * 301, 9)
