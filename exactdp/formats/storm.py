@@ -201,6 +201,7 @@ def _calling_storm() -> Iterator[None]:
         raise InputError("an expression is nested hundreds deep. Split it into formulas.") from None
     except (RuntimeError, UnicodeDecodeError, stormpy.exceptions.StormError) as error:
         text = re.sub(r"^\w+Exception: ", "", getattr(error, "message", str(error))).rstrip()
+        text = re.sub(r"in .*model\.prism, ", "in ", text)  # a copy, which is gone
         if re.search("bad_any_cast|unknown numerical binary operator", text):
             text = (
                 "It has no exact mod or log in a reward, a probability, a declaration or a step "

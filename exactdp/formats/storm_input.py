@@ -39,13 +39,16 @@ _TYPE = re.compile(
     rf'\A\s*ma\b|(?<!")\b(?:[cd]tmc|(?:ct|po)?mdp|(?:po)?pta|smg|{"|".join(_OLD_TYPES)})\b'
 )
 _CONSTANT = re.compile(r"\bconst\s+(?:(?:int|double|bool)\s+)?(\w+)\s*(=[^;]*)?;")
+_FORMULA = re.compile(r"\bformula\s+(\w+)\s*=([^;]*);")
+_SYSTEM = re.compile(r'\bsystem\b([^"]*?)\bendsystem\b')
 _UNTYPED = re.compile(r"\bconst +(?=(?:int|double|bool)\w)")
 _NO_REWARDS = re.compile(r'(\brewards\s*(?:"[^"]*")?\s*)(?=endrewards\b)')
 
 
 def bracketed_model(program: str) -> str:
     """A PRISM model, with `bracketed` expressions where that matters, each on its first line."""
-    program = _with_constants_in_order(_with_type_first(_plain(program)))
+    program = _with_default_composition(_with_type_first(_plain(program)))
+    program = _with_constants_in_order(_with_formulas_in_constants(program))
     program = _UNTYPED.sub("const int ", program)  # or `const interval` would declare erval
     program = _NO_REWARDS.sub(r"\1 false : 0; ", program) + ";"
     pieces, start, opened = [], 0, []
@@ -75,6 +78,37 @@ def _with_type_first(program: str) -> str:
         return f"mdp {program}"
     kind = _OLD_TYPES.get(found[0], found[0])
     return f"{kind} {program[: found.start()]}{program[found.end() :]}"
+
+
+def _with_default_composition(program: str) -> str:
+    """Storm builds no `system`, not even one that says what holds without it."""
+    if not (found := _SYSTEM.search(program)):
+        return program
+    composed = [name.strip("()") for name in "".join(found[1].split()).split("||")]
+    if sorted(composed) != sorted(re.findall(r"\bmodule\s+(\w+)", program)):
+        raise InputError(
+            "Storm builds only `system A || B || ... endsystem` of all modules. Leave it out, and "
+            "give actions the same name just where they synchronise."
+        )
+    return program.replace(found[0], "\n" * found[0].count("\n"))
+
+
+def _with_formulas_in_constants(program: str) -> str:
+    """In PRISM, the value of a constant may use a formula."""
+
+    def expanded(text: str, formulas: dict[str, str]) -> str:
+        def replacement(word: re.Match[str]) -> str:
+            if word[0] not in formulas:
+                return word[0]
+            others = {name: body for name, body in formulas.items() if name != word[0]}
+            return f"({expanded(' '.join(formulas[word[0]].split()), others)})"
+
+        return re.sub(r"\w+", replacement, text)
+
+    formulas = dict(_FORMULA.findall(program))
+    return _CONSTANT.sub(
+        lambda found: found[0].replace(value := found[2] or ";", expanded(value, formulas)), program
+    )
 
 
 def _with_constants_in_order(program: str) -> str:

@@ -896,3 +896,26 @@ def test_a_jani_average_is_not_counted_twice(file):
         path = file(text.replace('"initial-value": 0', '"initial-value": 2'), "m.jani")
         with pytest.raises(ModelError, match="may count twice"):
             load(path, query=query)
+
+
+COINS = """dtmc formula half = whole / 2; const double p = 1 - half * half; formula whole = 2 - 1;
+module a x : [0..2]; [toss] x=0 -> p : (x'=1) + 1-p : (x'=2); endmodule
+module b = a [x=y] endmodule
+"""
+
+
+@pytest.mark.parametrize("system", ["", "system a || b endsystem", "system\n(b||a)\nendsystem"])
+def test_a_constant_may_use_a_formula_and_a_system_may_be_the_default(file, system):
+    mdp = load(file(COINS + system), query="P=? [F<=1 x=1 & y=1]")
+    assert solve(mdp).value(*mdp.initial) == F(9, 16)
+
+
+@pytest.mark.parametrize("system", ["a ||| b", "a", "a |[toss]| b", "(a || b) / {toss}"])
+def test_any_other_system_is_refused(file, system):
+    with pytest.raises(ModelError, match="Leave it out, and give actions"):
+        load(file(f"{COINS} system {system} endsystem"), query="P=? [F x=1]")
+
+
+def test_a_constant_cannot_depend_on_the_state(file):
+    with pytest.raises(ModelError, match=r"Error in line 1: .* unknown identifiers: x"):
+        load(file(COINS.replace("2 - 1", "x")), query="P=? [F x=1]")
