@@ -6,6 +6,7 @@ It decides comparisons, floor and ceil in doubles, and pays no reward in a deadl
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from fractions import Fraction
 from itertools import filterfalse
 from math import ceil, floor, isclose, isfinite
 from operator import eq, ge, gt, le, lt, ne
@@ -14,14 +15,7 @@ from typing import Any
 import stormpy
 
 from exactdp.errors import InputError
-from exactdp.formats.storm_expressions import (
-    at,
-    exact_value,
-    reparsed,
-    reward_items,
-    unambiguous,
-    valuations,
-)
+from exactdp.formats.storm_expressions import reparsed, reward_items, unambiguous
 from exactdp.formats.storm_input import parsed_prism
 
 _MARK = re.compile(r"(?:floor|ceil)?\(|\)|(?<!') (?:[<>!]?=|[<>]) ")
@@ -43,19 +37,36 @@ def require_no_rounding(program: Any, model: Any, query: str | None) -> None:
     for text in sorted(filterfalse(_ONE_DIVISION.fullmatch, texts)):
         try:
             decision = reparsed(text, program)
-            variables, rows = valuations(decision, model)
+            variables, rows = _valuations(decision, model)
         except RuntimeError:  # JANI has more: arrays, transient variables, any text as a name
             continue
         exact = {}
         for row in sorted(set(rows)):
             with suppress(ArithmeticError, RuntimeError, ValueError):  # it has no rational value
-                case = at(decision, variables, row)
+                case = _at(decision, variables, row)
                 left, *right = (each.evaluate_as_double() for each in _operands(case))
                 is_close = isclose(left, *right or [round(left)], rel_tol=1e-6, abs_tol=1e-6)
                 if is_close and _is_defined(case):
-                    exact[row] = _EXACTLY[case.operator.name](*map(exact_value, _operands(case)))
+                    exact[row] = _EXACTLY[case.operator.name](*map(_exact_value, _operands(case)))
         if exact:
             _require_agreement(text, [each.name for each in variables], exact)
+
+
+def _valuations(expression: Any, model: Any) -> tuple[list[Any], list[tuple[int, ...]]]:
+    """Its variables, and their values in each state."""
+    variables = sorted(expression.get_variables(), key=lambda each: each.name)
+    columns = map(model.state_valuations.get_values_states, variables)
+    return variables, list(zip(*columns, strict=True)) or [()] * model.nr_states
+
+
+def _at(expression: Any, variables: list[Any], row: tuple[int, ...]) -> Any:
+    manager = expression.manager
+    literals = [(manager.boolean if type(n) is bool else manager.integer)(n) for n in row]
+    return expression.substitute(dict(zip(variables, literals, strict=True)))
+
+
+def _exact_value(case: Any) -> Fraction:
+    return Fraction(str(case.simplify().evaluate_as_rational()))
 
 
 def _whole_decimals(program: Any, query: str | None) -> set[str]:
@@ -128,8 +139,8 @@ def paid_deadlocks(program: Any, model: Any, only: str | None) -> Iterator[tuple
     for name, guard, amount in reward_items(program, model) if stuck else ():
         if only in (None, name) and not guard.startswith("["):
             pay = reparsed(f"(({guard}) ? ({amount}) : 0)", program)
-            variables, rows = valuations(pay, model)
-            own = {row: at(pay, variables, row) for row in {rows[s] for s in stuck}}
-            if paid := {row for row in own if exact_value(own[row])}:
+            variables, rows = _valuations(pay, model)
+            own = {row: _at(pay, variables, row) for row in {rows[s] for s in stuck}}
+            if paid := {row for row in own if _exact_value(own[row])}:
                 reward = unambiguous(f"{guard} : {amount}", _AS_PRINTED)
                 yield reward, [s for s in stuck if rows[s] in paid]

@@ -62,6 +62,8 @@ def _from_doubles(program: Any, model: Any, path: Path) -> Numbers | None:
         return None
     archive = UmbArchive(path)
     probability = bound.rationals(archive.doubles("branch-to-probability.bin", "branches"))
+    if probability is None:
+        return None
     rewards: dict[str, dict[str, Parsed]] = {}
     for _, folder, entry in archive.listed("rewards"):
         parts = rewards[entry.get("alias", "")] = {}
@@ -70,7 +72,7 @@ def _from_doubles(program: Any, model: Any, path: Path) -> Numbers | None:
             if numbers is None:
                 return None
             parts[each] = numbers
-    return None if probability is None else Numbers(probability, rewards)
+    return Numbers(probability, rewards)
 
 
 def _from_text(model: Any, path: Path) -> Numbers:

@@ -1,8 +1,7 @@
-"""The expressions that Storm prints, read back and evaluated in the states that it has built."""
+"""The expressions that Storm prints, read back."""
 
 import re
 from collections.abc import Iterator
-from fractions import Fraction
 from typing import Any
 
 from stormpy import parse_property
@@ -32,20 +31,3 @@ def reward_items(program: Any, model: Any) -> Iterator[tuple[str, str, str]]:
     for name, items in _REWARDS.findall(str(program)) if model.reward_models else ():
         if model.has_reward_model(name):
             yield from ((name, guard, amount) for guard, amount in _REWARD_ITEM.findall(items))
-
-
-def valuations(expression: Any, model: Any) -> tuple[list[Any], list[tuple[int, ...]]]:
-    """Its variables, and their values in each state."""
-    variables = sorted(expression.get_variables(), key=lambda each: each.name)
-    columns = map(model.state_valuations.get_values_states, variables)
-    return variables, list(zip(*columns, strict=True)) or [()] * model.nr_states
-
-
-def at(expression: Any, variables: list[Any], row: tuple[int, ...]) -> Any:
-    manager = expression.manager
-    literals = [(manager.boolean if type(n) is bool else manager.integer)(n) for n in row]
-    return expression.substitute(dict(zip(variables, literals, strict=True)))
-
-
-def exact_value(case: Any) -> Fraction:
-    return Fraction(str(case.simplify().evaluate_as_rational()))

@@ -87,7 +87,7 @@ class GainRefinement(Refinement):
         inside that bound.
         """
         rows, better = self._rows, bounds.gain.ends()[self._rows.maximise]
-        level, tied = _ties(rows, bounds)
+        level, tied = _ties(rows, better)
         is_level = np.isin(level, level[rows.owner[tied & ~inside]])
         part, origin = restricted(rows, tied & is_level[rows.owner], is_level, np.arange(rows.size))
         gain = integers.plus(better[part.owner], -rows.direction * (margin // 2))
@@ -142,9 +142,9 @@ class GainRefinement(Refinement):
         return kept[bellman.greedy(part, bellman.q_values(part, h))], -h
 
 
-def _ties(rows: Rows, bounds: GainBounds) -> tuple[Indices, Mask]:
+def _ties(rows: Rows, better: Array) -> tuple[Indices, Mask]:
     """A number for each value of the better bound, and the rows that stay at theirs."""
-    level = np.unique(bounds.gain.ends()[rows.maximise], return_inverse=True)[1]
+    level = np.unique(better, return_inverse=True)[1]
     return level, ~rows.ends & ~rows.leaves(level)
 
 
@@ -155,7 +155,7 @@ def _tilted(bounds: GainBounds, outer: Rows, leader: Indices) -> GainBounds | No
     the bound, far below its last place, breaks each such tie and makes no other.
     """
     (centre, radius, places), sign = bounds.gain, outer.direction
-    _, tied = _ties(outer, bounds)
+    _, tied = _ties(outer, bounds.gain.ends()[outer.maximise])
     bits = integers.bits(outer.scale[tied])
     matrix, layer = outer.matrix, np.zeros(outer.size, dtype=np.intp)
     for depth in range(1, min(outer.size + 2, _MOST_TILT_BITS // (outer.size * bits + 1))):

@@ -8,7 +8,7 @@ import logging
 from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
-from functools import cached_property, partial
+from functools import cached_property
 from math import ceil, floor, inf, log2
 from typing import NamedTuple
 
@@ -93,43 +93,45 @@ class Refinement:
         for further in _FURTHER_BITS:
             log2_delta = floor(log2_of(width)) - spare - further
             for _ in self._converge(log2_delta - 1, log2_cost=log2_delta):
-                if _log2_residual(rows, _less(self._advantages(), log2_delta)) < log2_delta:
+                if _log2_residual(rows, _less(own := self._advantages(), log2_delta)) < log2_delta:
                     break
             else:
                 return
             most = min(2.0 ** (spare + further), _MOST_STEPS)
-            fine, coarse = (partial(self._paid_off_plateaus, level_bits=bits) for bits in (10, 18))
-            for paid in fine, self._paid, coarse:
-                if (better := paid(log2_delta, most)) is not None:
-                    radius = -(integers.plus(self._centre, -better) * rows.direction // 2)
-                    if radius.min() >= 0 and radius.max() <= width * (1 << self._places) / 2:
-                        centre = integers.plus(better, radius * -rows.direction)
-                        yield Ball(centre, radius, self._places)
-                        return
+            for better in self._better_bounds(own, log2_delta, most):
+                radius = -(integers.plus(self._centre, -better) * rows.direction // 2)
+                if radius.min() >= 0 and radius.max() <= width * (1 << self._places) / 2:
+                    centre = integers.plus(better, radius * -rows.direction)
+                    yield Ball(centre, radius, self._places)
+                    return
 
-    def _paid(self, log2_delta: int, most: float) -> Array | None:
+    def _better_bounds(self, advantage: Wide, log2_delta: int, most: float) -> Iterator[Array]:
+        yield from self._paid_off_plateaus(log2_delta, most, level_bits=10)
+        yield from self._paid(advantage, log2_delta, most)
+        yield from self._paid_off_plateaus(log2_delta, most, level_bits=18)
+
+    def _paid(self, advantage: Wide, log2_delta: int, most: float) -> Iterator[Array]:
         """The optimum where each step pays δ more, unless it lies `most` δ from the centre."""
-        reward = 1 + _in_units(self._advantages(), log2_delta, 44)
-        steps = self._optimum(reward, 1 / 2, False, ceiling=most).h
-        if not abs(steps).max() < most:
-            return None
-        lead = fixed_point(steps, log2_delta + self._places)
-        better = integers.plus(self._centre, lead * self._rows.direction)
-        return better if self._advantages(better).mantissa.max() <= 0 else None
+        steps = self._optimum(1 + _in_units(advantage, log2_delta, 44), 1 / 2, False, most).h
+        if abs(steps).max() < most:
+            lead = fixed_point(steps, log2_delta + self._places)
+            better = integers.plus(self._centre, lead * self._rows.direction)
+            if self._advantages(better).mantissa.max() <= 0:
+                yield better
 
-    def _paid_off_plateaus(self, log2_delta: int, most: float, level_bits: int) -> Array | None:
+    def _paid_off_plateaus(self, log2_delta: int, most: float, level_bits: int) -> Iterator[Array]:
         """Where values are level, ties may go on for aeons. So each such region is one state.
 
         They count as level up to 2^level_bits δ, so that to leave a plateau loses far over δ.
         """
         rows, rise = self._rows, 1 << log2_delta + self._places + level_bits
         if (leader := _plateaus(rows, self._centre, rise)) is None:
-            return None
+            return
         merged, best = Refinement(merging(rows, leader)), self._centre.copy()
         (np.maximum if rows.maximise else np.minimum).at(best, leader, self._centre)
         merged._centre, merged._places = best * (leader == np.arange(rows.size)), self._places
-        better = merged._paid(log2_delta, most)
-        return None if better is None else better[leader]
+        for better in merged._paid(merged._advantages(), log2_delta, most):
+            yield better[leader]
 
     def _converge(self, allowed: float, log2_cost: int | None = None) -> Iterator[None]:
         """Refine the centre, and stop whenever its residual may be down to 2^allowed.
